@@ -1,0 +1,1 @@
+"""The `resnet` command: one module a subcommand, each turning flags into one library call."""

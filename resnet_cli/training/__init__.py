@@ -1,0 +1,1 @@
+"""Training and testing: the solver loop, snapshots, logs and MPI ranks."""
