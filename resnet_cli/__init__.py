@@ -1,0 +1,3 @@
+"""Train ResNets and other Caffe classifiers from config files."""
+
+__version__ = "0.1.0"
