@@ -1,0 +1,68 @@
+"""What the engine asks of a back end."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from resnet_cli.ops.graph import Array, Namespace, Node, Tensor
+
+Call: TypeAlias = Callable[[], None]
+ALIGNMENT = 64  # floats; suits cache lines and cuDNN alike
+
+
+@dataclass(eq=False)
+class Step:
+    """One call of a program. A tensor that it writes and nothing reads is its scratch space."""
+
+    nodes: Sequence[Node]  # what it computes; the first one names it
+    method: str  # back end and algorithm, such as "native winograd"
+    reads: Sequence[Tensor]
+    writes: Sequence[Tensor]
+    bind: Callable[[Mapping[Tensor, Array]], Call]  # compiles, if need be
+    flops: int = 0
+
+
+class Backend(ABC):
+    name: str
+    xp: Namespace = np
+    dtype: Any = np.float32
+
+    @abstractmethod
+    def lower(self, nodes: Sequence[Node], kept: Set[Tensor]) -> list[Step]:
+        """Steps that have the effect of `nodes` on the `kept` tensors. This neither allocates nor compiles."""
+
+    def link(self, calls: Sequence[Call]) -> Call:
+        """One call that makes `calls` in order, with as little overhead as the back end can manage."""
+
+        def run() -> None:
+            with np.errstate(all="ignore"):  # the solver reports non-finite values, with their layer
+                for call in calls:
+                    call()
+
+        return run
+
+    def zeros(self, size: int) -> Array:
+        """A flat, aligned buffer."""
+        raw = np.zeros(size + ALIGNMENT, self.dtype)
+        start = -raw.ctypes.data // raw.itemsize % ALIGNMENT
+        return raw[start : start + size]
+
+    def assign(self, target: Array, values: Any) -> None:
+        """Copy a NumPy array or a number into one of the back end's arrays."""
+        target[...] = values
+
+    def to_host(self, array: Array) -> Array:
+        """A NumPy array, which may be `array` itself."""
+        return array
+
+    def synchronize(self) -> None:  # noqa: B027 (only a device runs behind the host)
+        """Wait until all calls made so far have finished."""
+
+    def free_bytes(self) -> int | None:
+        """The free memory of a device; None when arrays live in the host's memory."""
+        return None

@@ -1,0 +1,135 @@
+"""Elementwise maths and per-channel reductions: all that BatchNorm, activations and update rules need."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from resnet_cli.ops.formula import (
+    Expr,
+    Term,
+    as_expr,
+    derivatives,
+    evaluate,
+    operand,
+    operand_keys,
+    substitute,
+)
+from resnet_cli.ops.graph import Array, Gradients, Namespace, Node, Op, Shape, Tensor
+
+
+def pointwise(formula: Callable[..., Term], *inputs: Tensor, shape: Shape | None = None) -> Tensor:
+    """`formula` of each element. An input has the result's shape, one value per channel (C,), or one value."""
+    return pointwise_many(lambda *operands: [formula(*operands)], *inputs, shape=shape)[0]
+
+
+def pointwise_many(
+    formula: Callable[..., Sequence[Term]], *inputs: Tensor, shape: Shape | None = None
+) -> tuple[Tensor, ...]:
+    """Several results in one pass. All inputs are read first, so a result may share an input's storage."""
+    if shape is None:
+        shape = max((x.shape for x in inputs), key=lambda shape: (math.prod(shape), len(shape)))
+    return _from_exprs([as_expr(term) for term in formula(*map(operand, inputs))], shape)
+
+
+def filled(shape: Shape, value: float) -> Tensor:
+    return pointwise(lambda: value, shape=shape)
+
+
+def _from_exprs(exprs: Sequence[Expr], shape: Shape) -> tuple[Tensor, ...]:
+    """A node for expressions whose operands are tensors. Only those that it reads become its inputs."""
+    inputs = operand_keys(exprs)
+    return Pointwise(tuple(substitute(exprs, lambda x: operand(inputs.index(x)))), shape).apply(*inputs)
+
+
+@dataclass(frozen=True)
+class Pointwise(Op):
+    exprs: tuple[Expr, ...]  # operand k is input k
+    shape: Shape
+
+    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
+        for shape in inputs:
+            if shape not in (self.shape, self.shape[1:2]) and math.prod(shape) != 1:
+                raise ValueError(f"an operand of shape {shape} does not broadcast to {self.shape}")
+        return [self.shape] * len(self.exprs)
+
+    def forward(self, xp: Namespace, *inputs: Array) -> tuple[Array, ...]:
+        def load(index: int) -> Array:
+            x = inputs[index]
+            if x.shape == self.shape:
+                return x
+            return x.reshape(()) if x.size == 1 else x.reshape(-1, *[1] * (len(self.shape) - 2))
+
+        def apply(function: str, *args: Array) -> Array:
+            return args[0] if function == "constant" else getattr(xp, function)(*args)
+
+        return tuple(evaluate(self.exprs, load, apply))
+
+    def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
+        shares: dict[Tensor, Expr] = {}
+        exprs = substitute(self.exprs, lambda index: operand(node.inputs[index]))
+        for expr, y, dy in zip(exprs, node.outputs, dys, strict=True):
+            for x, share in derivatives(expr, operand(y), operand(dy)) if dy else ():
+                shares[x] = shares[x] + share if x in shares else share
+        return [
+            self._summed(shares[x], x.shape) if want and x in shares else None
+            for x, want in zip(node.inputs, wanted, strict=True)
+        ]
+
+    def _summed(self, share: Expr, shape: Shape) -> Tensor:
+        """`share` as a tensor, summed over the axes along which an operand of `shape` was broadcast."""
+        full: Tensor = share.args[0] if share.function == "operand" else _from_exprs([share], self.shape)[0]
+        if shape == self.shape:
+            return full
+        return ChannelSum()(full) if shape == self.shape[1:2] else Total(shape)(full)
+
+
+@dataclass(frozen=True)
+class Total(Op):
+    """The sum of all values, in a tensor of one element."""
+
+    shape: Shape = ()
+
+    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
+        return [self.shape]
+
+    def forward(self, xp: Namespace, x: Array) -> Array:
+        return x.sum()
+
+    def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
+        return [dys[0] and pointwise(lambda dy: dy, dys[0], shape=node.inputs[0].shape)]
+
+
+def _all_but_channels(x: Array) -> tuple[int, ...]:
+    return (0, *range(2, x.ndim))
+
+
+@dataclass(frozen=True)
+class ChannelSum(Total):
+    """(N, C, ...) to (C,)."""
+
+    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
+        return [inputs[0][1:2]]
+
+    def forward(self, xp: Namespace, x: Array) -> Array:
+        return x.sum(axis=_all_but_channels(x), dtype=xp.float64)
+
+
+@dataclass(frozen=True)
+class Moments(Op):
+    """(N, C, ...) to each channel's mean and biased variance, summed in float64 to survive a large mean."""
+
+    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
+        return [inputs[0][1:2]] * 2
+
+    def forward(self, xp: Namespace, x: Array) -> tuple[Array, Array]:
+        axes = _all_but_channels(x)
+        return x.mean(axis=axes, dtype=xp.float64), x.var(axis=axes, dtype=xp.float64)
+
+    def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
+        (x,), (mean, _) = node.inputs, node.outputs
+        count = x.size // mean.size
+        dmean, dvariance = (dy or filled(mean.shape, 0) for dy in dys)
+        offset, slope = pointwise_many(lambda dm, dv: (dm / count, dv * (2 / count)), dmean, dvariance)
+        return [pointwise(lambda x, mean, offset, slope: (x - mean) * slope + offset, x, mean, offset, slope)]

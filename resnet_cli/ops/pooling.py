@@ -1,0 +1,67 @@
+"""Max and average pooling. The caller chooses the number of windows, so the last may overhang the image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from resnet_cli.ops.graph import Array, Gradients, Namespace, Node, Op, Shape
+from resnet_cli.ops.window import Pair, Window, from_map, map_shape, to_map
+
+LOWEST = -3.4028234663852886e38  # -FLT_MAX
+
+
+@dataclass(frozen=True)
+class Pooling(Op):
+    """(N, C, H, W) to (N, C, *positions). MAX has a second output: which tap held the first maximum."""
+
+    window: Window
+    positions: Pair
+    average: bool = False
+
+    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
+        return [(*inputs[0][:2], *self.positions)] * (1 if self.average else 2)
+
+    def forward(self, xp: Namespace, x: Array) -> tuple[Array, ...]:
+        if self.average:
+            total = sum(self.window.taps_of(xp, to_map(x), self.positions))
+            return (from_map(total / self.areas(xp, x.shape, x.dtype)),)
+        best = xp.full(map_shape(self.shapes(x.shape)[0]), LOWEST, x.dtype)
+        chosen = xp.full_like(best, -1)
+        for index, tap in enumerate(self.window.taps_of(xp, to_map(x), self.positions, LOWEST)):
+            better = tap > best
+            best, chosen = xp.where(better, tap, best), xp.where(better, index, chosen)
+        return from_map(best), from_map(chosen)
+
+    def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
+        return [dys[0] and PoolingBackward(self, node.inputs[0].shape)(dys[0], *node.outputs[1:])]
+
+    def areas(self, xp: Namespace, input_shape: Shape, dtype: object) -> Array:
+        """AVE's divisors, (H', W', 1): declared padding counts and the overhang does not."""
+        window = self.window
+        rows, columns = (
+            xp.minimum(size + 2 * pad - stride * xp.arange(count, dtype=dtype), kernel)
+            for size, count, kernel, stride, pad in zip(
+                input_shape[2:], self.positions, window.kernel, window.stride, window.pad, strict=True
+            )
+        )
+        return rows[:, None, None] * columns[:, None]
+
+
+@dataclass(frozen=True)
+class PoolingBackward(Op):
+    """dy, and for MAX the chosen taps, give dx."""
+
+    pooling: Pooling
+    input_shape: Shape
+
+    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
+        return [self.input_shape]
+
+    def forward(self, xp: Namespace, dy: Array, chosen: Array = None) -> Array:
+        pooling = self.pooling
+        share = to_map(dy) / pooling.areas(xp, self.input_shape, dy.dtype) if pooling.average else to_map(dy)
+        padded, dx = pooling.window.canvas(xp, map_shape(self.input_shape), pooling.positions, dy.dtype)
+        for index, tap in enumerate(pooling.window.taps(padded, pooling.positions)):
+            tap += share if pooling.average else xp.where(to_map(chosen) == index, share, 0)
+        return from_map(dx)
