@@ -23,7 +23,7 @@ def _reading(path: Path, limit: int) -> Iterator[None]:
     try:
         if (size := path.stat().st_size) > limit:
             raise ResnetError(
-                f"{path} has {size:,} bytes, and the limit for such a file is {limit:,}. Is it the right file?"
+                f"{path} has {size:,} bytes; the limit for such a file is {limit:,}. Is it the right file?"
             )
         yield
     except OSError as problem:
@@ -70,7 +70,7 @@ def read_binary(path: str | PathLike[str], kind: type[M]) -> M:
         return kind.FromString(content)
     except (DecodeError, UnicodeError):
         raise ResnetError(
-            f"{path} is not a binary {kind.DESCRIPTOR.name}: it is truncated, damaged or another kind of file."
+            f"{path} is not a binary {kind.DESCRIPTOR.name}: it is truncated, damaged or of another kind."
         ) from None
 
 
