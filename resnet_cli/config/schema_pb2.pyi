@@ -813,22 +813,20 @@ class PowerParameter(_message.Message):
     def __init__(self, power: _Optional[float] = ..., scale: _Optional[float] = ..., shift: _Optional[float] = ...) -> None: ...
 
 class Preprocessing(_message.Message):
-    __slots__ = ["antialias", "channels", "exif", "height", "mean", "transform", "width"]
+    __slots__ = ["antialias", "channels", "height", "mean", "transform", "width"]
     ANTIALIAS_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
-    EXIF_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     TRANSFORM_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     antialias: bool
     channels: int
-    exif: bool
     height: int
     mean: BlobProto
     transform: TransformationParameter
     width: int
-    def __init__(self, transform: _Optional[_Union[TransformationParameter, _Mapping]] = ..., mean: _Optional[_Union[BlobProto, _Mapping]] = ..., channels: _Optional[int] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., antialias: bool = ..., exif: bool = ...) -> None: ...
+    def __init__(self, transform: _Optional[_Union[TransformationParameter, _Mapping]] = ..., mean: _Optional[_Union[BlobProto, _Mapping]] = ..., channels: _Optional[int] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., antialias: bool = ...) -> None: ...
 
 class PythonParameter(_message.Message):
     __slots__ = ["layer", "module", "param_str", "share_in_parallel"]
