@@ -1,0 +1,1 @@
+"""Nets: lowering a definition to a graph, planning its memory and running it."""

@@ -1,0 +1,21 @@
+"""What each Caffe layer means: its checks, its parameters, and the ops that it lowers to.
+
+Importing a module registers its layer types.
+"""
+
+from resnet_cli.layer_types import (  # noqa: F401
+    activations,
+    arithmetic,
+    convolution,
+    inputs,
+    losses,
+    normalization,
+    pooling,
+    recurrent,
+    scores,
+    shaping,
+)
+from resnet_cli.layer_types.layer import Classifier, Layer, Parameter, Source
+from resnet_cli.layer_types.registry import LAYER_TYPES, lower
+
+__all__ = ["LAYER_TYPES", "Classifier", "Layer", "Parameter", "Source", "lower"]

@@ -1,0 +1,105 @@
+"""Loss layers. The first top of each is one value."""
+
+import math
+
+from resnet_cli.config import schema as pb
+from resnet_cli.layer_types.activations import softplus
+from resnet_cli.layer_types.fillers import constant
+from resnet_cli.layer_types.layer import Layer
+from resnet_cli.layer_types.registry import layer_type
+from resnet_cli.layer_types.scores import classify, ignored_label
+from resnet_cli.ops.classes import SoftmaxLoss, Targets
+from resnet_cli.ops.formula import maximum, where
+from resnet_cli.ops.graph import Tensor
+from resnet_cli.ops.layout import detach, reshape
+from resnet_cli.ops.pointwise import Total, pointwise
+
+Loss = pb.LossParameter
+
+
+@layer_type("SoftmaxWithLoss", is_loss=True)
+def softmax_loss(
+    layer: Layer, scores: Tensor, labels: Tensor, mix: Tensor | None = None
+) -> tuple[Tensor, ...]:
+    """A second top holds the probabilities. `mix` holds (partner's label, partner's share) for mixup."""
+    settings = layer.definition.loss_param
+    axis, ignored = layer.axis(scores, layer.definition.softmax_param.axis), ignored_label(settings)
+    classes, smoothing, weights = scores.shape[axis], settings.label_smoothing, list(settings.class_weight)
+    classify(layer, scores, labels, classes, ignored)
+    layer.check(0 <= smoothing < 1, "label_smoothing", smoothing, "at least 0 and below 1")
+    layer.check_count("class_weight", len(weights), classes, "class")
+    usable = all(0 <= weight < math.inf for weight in weights) and any(weights or [1])
+    layer.check(usable, "class_weight", weights, "finite, at least 0, and not all 0")
+    if mix and mix.shape != (labels.size, 2):
+        raise layer.misfit(scores, 2, mix, "mixup needs a partner's label and share for each label")
+
+    divisor = _divisor(settings, Loss.VALID, math.prod(scores.shape[:axis]), labels.size)
+    extras = ([layer.source((classes,), constant(weights))] if weights else []) + ([mix] if mix else [])
+    targets = Targets(scores.shape, axis, divisor, ignored, smoothing, weighted=bool(weights))(
+        labels, *extras
+    )
+    return SoftmaxLoss(axis).apply(scores, targets)[: 1 + (len(layer.definition.top) > 1)]
+
+
+@layer_type("SigmoidCrossEntropyLoss", is_loss=True)
+def sigmoid_loss(layer: Layer, scores: Tensor, targets: Tensor) -> Tensor:
+    settings, ignored = layer.definition.loss_param, ignored_label(layer.definition.loss_param)
+    batch = _batch_size(layer, scores)
+    targets = detach(_like(layer, scores, targets))
+    costs = pointwise(lambda x, target: softplus(x) - x * target, scores, targets)
+    if ignored is not None:
+        counted = pointwise(lambda target: where(abs(target - ignored) > 0, 1, 0), targets)
+        costs = pointwise(lambda cost, counted: cost * counted, costs, counted)
+    if divisor := _divisor(settings, Loss.BATCH_SIZE, batch, scores.size):
+        return _total(costs, divisor)
+    return pointwise(lambda total, count: total / maximum(count, 1), Total()(costs), Total()(counted))
+
+
+@layer_type("EuclideanLoss", is_loss=True)
+def euclidean_loss(layer: Layer, x: Tensor, y: Tensor) -> Tensor:
+    batch = _batch_size(layer, x)
+    return _total(pointwise(lambda x, y: (x - y) ** 2, x, _like(layer, x, y)), 2 * batch)
+
+
+@layer_type("HingeLoss", is_loss=True)
+def hinge_loss(layer: Layer, scores: Tensor, labels: Tensor) -> Tensor:
+    """One class against all others: the true class should score above 1, and the rest below -1."""
+    settings, batch = layer.definition.hinge_loss_param, _batch_size(layer, scores)
+    rows = reshape(scores, (batch, scores.size // batch))
+    classify(layer, scores, labels, rows.shape[1])
+    power = 2 if settings.norm == settings.L2 else 1
+    one_hot = Targets(rows.shape, axis=1)(labels)
+    return _total(
+        pointwise(lambda x, true: maximum(1 + x * (1 - 2 * true), 0) ** power, rows, one_hot), batch
+    )
+
+
+def _divisor(settings: Loss, usual: int, batch: int, labels: int) -> int | None:
+    """What the summed loss is divided by; None if that depends on which labels the batch holds."""
+    mode = usual
+    if settings.HasField("normalization"):
+        mode = settings.normalization
+    elif settings.HasField("normalize"):
+        mode = Loss.VALID if settings.normalize else Loss.BATCH_SIZE
+    if mode == Loss.VALID and (settings.HasField("ignore_label") or settings.class_weight):
+        return None
+    return 1 if mode == Loss.NONE else batch if mode == Loss.BATCH_SIZE else labels
+
+
+def _batch_size(layer: Layer, x: Tensor) -> int:
+    """The first check of each loss but SoftmaxWithLoss."""
+    for field in ("label_smoothing", "class_weight"):
+        if getattr(layer.definition.loss_param, field):
+            raise layer.error(f"{field} is supported only in SoftmaxWithLoss. Remove it.", field)
+    layer.check_axes(x, 1)
+    return x.shape[0]
+
+
+def _like(layer: Layer, x: Tensor, targets: Tensor) -> Tensor:
+    if targets.shape[:1] != x.shape[:1] or targets.size != x.size:
+        raise layer.misfit(x, 1, targets, "they must have the same number of samples and of values")
+    return reshape(targets, x.shape)
+
+
+def _total(costs: Tensor, divisor: float) -> Tensor:
+    return pointwise(lambda total: total / divisor, Total()(costs))

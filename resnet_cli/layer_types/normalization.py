@@ -1,0 +1,70 @@
+"""BatchNorm and local response normalisation."""
+
+from resnet_cli.config import schema as pb
+from resnet_cli.layer_types.fillers import constant
+from resnet_cli.layer_types.geometry import MAX_PAD
+from resnet_cli.layer_types.layer import Layer
+from resnet_cli.layer_types.registry import layer_type
+from resnet_cli.ops.formula import sqrt, where
+from resnet_cli.ops.graph import Tensor
+from resnet_cli.ops.layout import NeighbourSum, reshape
+from resnet_cli.ops.pointwise import Moments, pointwise, pointwise_many
+from resnet_cli.ops.pooling import Pooling
+from resnet_cli.ops.window import Window
+
+
+@layer_type("BatchNorm")
+def batch_norm(layer: Layer, bottom: Tensor) -> Tensor:
+    """Its blobs are decaying sums: of the means, of the unbiased variances, and of the weights of both."""
+    settings = layer.definition.batch_norm_param
+    fraction = settings.moving_average_fraction
+    layer.check(0 <= fraction <= 1, "moving_average_fraction", fraction, "between 0 and 1")
+    layer.check(settings.eps >= 0, "eps", settings.eps, "at least 0")
+    x = bottom if len(bottom.shape) > 1 else reshape(bottom, (bottom.size, 1))
+    channels = x.shape[1]
+    sums = [layer.parameter((size,), constant(0), is_statistic=True) for size in (channels, channels, 1)]
+
+    testing = layer.phase == pb.TEST
+    layer.uses_stored_statistics = (
+        settings.use_global_stats if settings.HasField("use_global_stats") else testing
+    )
+    if layer.uses_stored_statistics:
+        mean, variance = pointwise_many(
+            lambda m, v, s: [where(s > 0, total / s, 0) for total in (m, v)], *sums
+        )
+    else:
+        mean, variance = Moments().apply(x)
+        _accumulate(layer, sums, mean, variance, count=x.size // channels)
+        if testing:
+            message = (
+                "use_global_stats is false in a test net, so an image's result depends on its batch, and test "
+                "images enter the stored statistics. Remove the field."
+            )
+            layer.warnings.append((message, "use_global_stats"))
+    inverse = pointwise(lambda variance: 1 / sqrt(variance + settings.eps), variance)
+    return reshape(pointwise(lambda x, mean, inverse: (x - mean) * inverse, x, mean, inverse), bottom.shape)
+
+
+def _accumulate(layer: Layer, sums: list[Tensor], mean: Tensor, variance: Tensor, count: int) -> None:
+    fraction = layer.definition.batch_norm_param.moving_average_fraction
+    unbiasing = count / max(count - 1, 1)
+    means, variances, weights = layer.parameters
+    means.updated, variances.updated = pointwise_many(
+        lambda ms, vs, m, v: (ms * fraction + m, vs * fraction + v * unbiasing), *sums[:2], mean, variance
+    )
+    weights.updated = pointwise(lambda weight: weight * fraction + 1, sums[2])
+
+
+@layer_type("LRN")
+def local_response(layer: Layer, x: Tensor) -> Tensor:
+    """x * (k + alpha * the mean of the squares nearby) ** -beta. Within a channel, Caffe takes k as 1."""
+    settings, size = layer.definition.lrn_param, layer.definition.lrn_param.local_size
+    layer.check_axes(x, 4, 4)
+    layer.check(size % 2 == 1 and size <= MAX_PAD, "local_size", size, f"odd and below {MAX_PAD}")
+    squares = pointwise(lambda x: x * x, x)
+    if settings.norm_region == settings.ACROSS_CHANNELS:
+        nearby, k, alpha = NeighbourSum(size // 2)(squares), settings.k, settings.alpha / size
+    else:
+        window = Window((size, size), pad=(size // 2, size // 2))
+        nearby, k, alpha = Pooling(window, (x.shape[2], x.shape[3]), average=True)(squares), 1, settings.alpha
+    return pointwise(lambda x, nearby: x * (nearby * alpha + k) ** -settings.beta, x, nearby)

@@ -1,0 +1,56 @@
+"""Layers that read class scores: Softmax, ArgMax and Accuracy."""
+
+from resnet_cli.config import schema as pb
+from resnet_cli.layer_types.layer import Classifier, Layer
+from resnet_cli.layer_types.registry import layer_type
+from resnet_cli.ops.classes import Accuracy, Softmax, TopK
+from resnet_cli.ops.graph import Tensor
+from resnet_cli.ops.layout import Concat, reshape
+
+
+def ignored_label(settings: pb.LossParameter | pb.AccuracyParameter) -> int | None:
+    return settings.ignore_label if settings.HasField("ignore_label") else None
+
+
+def classify(layer: Layer, scores: Tensor, labels: Tensor, classes: int, ignored: int | None = None) -> None:
+    """Check the number of labels, and record their range for the data to be checked against."""
+    if labels.size * classes != scores.size:
+        rule = f"{classes} classes need {scores.size // classes} labels, each a class index"
+        raise layer.misfit(scores, 1, labels, rule)
+    layer.classifier = Classifier(layer.definition.bottom[0], labels, classes, ignored)
+
+
+def _check_top_k(layer: Layer, top_k: int, classes: int) -> None:
+    layer.check(1 <= top_k <= classes, "top_k", top_k, f"from 1 to the number of classes ({classes})")
+
+
+@layer_type("Softmax")
+def softmax(layer: Layer, scores: Tensor) -> Tensor:
+    return Softmax(layer.axis(scores, layer.definition.softmax_param.axis))(scores)
+
+
+@layer_type("Accuracy")
+def accuracy(layer: Layer, scores: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
+    settings = layer.definition.accuracy_param
+    axis, ignored = layer.axis(scores, settings.axis), ignored_label(settings)
+    classify(layer, scores, labels, scores.shape[axis], ignored)
+    _check_top_k(layer, settings.top_k, scores.shape[axis])
+    return Accuracy(axis, settings.top_k, ignored, per_class=len(layer.definition.top) > 1).apply(
+        scores, labels
+    )
+
+
+@layer_type("ArgMax")
+def arg_max(layer: Layer, scores: Tensor) -> Tensor:
+    """With an axis, indices or values. Without, (N, 1, top_k) indices, and values in a second channel."""
+    settings = layer.definition.argmax_param
+    if settings.HasField("axis"):
+        axis = layer.axis(scores, settings.axis)
+        _check_top_k(layer, settings.top_k, scores.shape[axis])
+        return TopK(axis, settings.top_k).apply(scores)[settings.out_max_val]
+    layer.check_axes(scores, 1)
+    rows = reshape(scores, (scores.shape[0], 1, scores.size // scores.shape[0]))
+    _check_top_k(layer, settings.top_k, rows.shape[2])
+    indices, values = TopK(2, settings.top_k).apply(rows)
+    best = Concat(1)(indices, values) if settings.out_max_val else indices
+    return reshape(best, best.shape + (1,) * (len(scores.shape) - 3))

@@ -1,0 +1,103 @@
+"""Layers that only rearrange values."""
+
+import itertools
+import math
+
+from resnet_cli.config import schema as pb
+from resnet_cli.layer_types.layer import Layer
+from resnet_cli.layer_types.registry import layer_type
+from resnet_cli.ops.graph import Tensor
+from resnet_cli.ops.layout import ChannelShuffle, Concat, Slice, Transpose, reshape, with_axis
+
+
+@layer_type("Split")
+def split(layer: Layer, x: Tensor) -> list[Tensor]:
+    return [x] * max(len(layer.definition.top), 1)
+
+
+@layer_type("Silence")
+def silence(layer: Layer, x: Tensor, *others: Tensor) -> list[Tensor]:
+    return []
+
+
+@layer_type("Concat")
+def concat(layer: Layer, first: Tensor, *others: Tensor) -> Tensor:
+    axis = _axis(layer, first, layer.definition.concat_param, "concat_dim")
+    for index, x in enumerate(others, 1):
+        if len(x.shape) != len(first.shape) or with_axis(x.shape, axis, first.shape[axis]) != first.shape:
+            raise layer.misfit(first, index, x, f"they may differ only along axis {axis}")
+    return Concat(axis)(first, *others) if others else first
+
+
+@layer_type("Slice")
+def slice_(layer: Layer, x: Tensor) -> tuple[Tensor, ...]:
+    settings, count = layer.definition.slice_param, max(len(layer.definition.top), 1)
+    axis = _axis(layer, x, settings, "slice_dim")
+    length, points = x.shape[axis], list(settings.slice_point)
+    layer.check_count("slice_point", len(points), count - 1, "top after the first")
+    if not points and length % count:
+        raise layer.error(
+            f"axis {axis} of {layer.describe(0, x)} has no {count} equal parts. Give slice_point."
+        )
+    bounds = [0, *points, length] if points else range(0, length + 1, length // count)
+    sizes = tuple(stop - start for start, stop in itertools.pairwise(bounds))
+    layer.check(
+        min(sizes) > 0, "slice_point", points, f"rising, and inside axis {axis} of {layer.describe(0, x)}"
+    )
+    return Slice(axis, sizes).apply(x)
+
+
+def _axis(layer: Layer, x: Tensor, settings: pb.ConcatParameter | pb.SliceParameter, old_name: str) -> int:
+    given = [descriptor.name for descriptor, _ in settings.ListFields()]
+    if old_name in given and "axis" in given:
+        raise layer.error(f"give either axis or {old_name}, but not both.", old_name)
+    field = old_name if old_name in given else "axis"
+    return layer.axis(x, getattr(settings, field), field)
+
+
+@layer_type("Flatten")
+def flatten(layer: Layer, x: Tensor) -> Tensor:
+    settings = layer.definition.flatten_param
+    start, stop = layer.axis(x, settings.axis), layer.axis(x, settings.end_axis, "end_axis") + 1
+    layer.check(start <= stop, "end_axis", settings.end_axis, f"axis {start} or a later one")
+    return reshape(x, (*x.shape[:start], math.prod(x.shape[start:stop]), *x.shape[stop:]))
+
+
+@layer_type("Reshape")
+def reshape_(layer: Layer, x: Tensor) -> Tensor:
+    """The given dims replace `num_axes` axes from `axis` on. A dim of 0 is copied, and one of -1 inferred."""
+    settings, rank = layer.definition.reshape_param, len(x.shape)
+    start = settings.axis if settings.axis >= 0 else rank + settings.axis + 1
+    stop = rank if settings.num_axes == -1 else start + settings.num_axes
+    layer.check(0 <= start <= rank, "axis", settings.axis, f"within {layer.describe(0, x)}")
+    layer.check(start <= stop <= rank, "num_axes", settings.num_axes, f"from -1 to {rank - start}")
+    dims = [
+        dim or (x.shape[axis] if axis < rank else 0) for axis, dim in enumerate(settings.shape.dim, start)
+    ]
+    shape = [*x.shape[:start], *dims, *x.shape[stop:]]
+    if shape.count(-1) == 1 and (others := -math.prod(shape)):
+        shape[shape.index(-1)] = x.size // others
+    if math.prod(shape) != x.size or min(shape, default=1) < 1:
+        raise layer.error(
+            f"{layer.describe(0, x)} does not fit the dims {list(settings.shape.dim)}.", "shape"
+        )
+    return reshape(x, shape)
+
+
+@layer_type("Permute")
+def permute(layer: Layer, x: Tensor) -> Tensor:
+    """Axes that `order` leaves out follow, in their own order."""
+    given, axes = list(layer.definition.permute_param.order), range(len(x.shape))
+    order = (*given, *(axis for axis in axes if axis not in given))
+    layer.check(sorted(order) == list(axes), "order", given, f"different axes of {layer.describe(0, x)}")
+    return x if order == tuple(axes) else Transpose(order)(x)
+
+
+@layer_type("ShuffleChannel")
+def shuffle_channel(layer: Layer, x: Tensor) -> Tensor:
+    groups = layer.definition.shuffle_channel_param.group
+    layer.check_axes(x, 4, 4)
+    layer.check(
+        groups > 0 and x.shape[1] % groups == 0, "group", groups, f"a divisor of the {x.shape[1]} channels"
+    )
+    return ChannelShuffle(groups)(x)
