@@ -53,6 +53,8 @@ def fill(message: M, **fields: Any) -> M:
 
 
 def _assign(message: Message, name: str, value: Any) -> None:
+    if value is None:
+        raise TypeError("leave the field out instead")
     if is_repeated(message, name):
         for item in value if isinstance(value, list | tuple | range) else [value]:
             if isinstance(item, Mapping):
