@@ -1,0 +1,124 @@
+"""Working out what a path holds, so that gen-net can write data layers for it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from resnet_cli.config import schema as pb
+from resnet_cli.data.binaries import cifar_files, idx_files
+from resnet_cli.data.database import is_lmdb
+from resnet_cli.data.folders import TEST_NAMES, TRAIN_NAMES, part_folder
+from resnet_cli.data.holdout import DEFAULT_HOLDOUT
+from resnet_cli.data.images import Decoder, channels_of
+from resnet_cli.data.layer_source import download_hint, open_source
+from resnet_cli.data.source import Source, spread
+from resnet_cli.errors import ResnetError
+
+Kind: TypeAlias = Literal["lmdb", "cifar", "idx", "folders", "list"]
+_BACKENDS = {"lmdb": pb.DataParameter.LMDB, "cifar": pb.DataParameter.CIFAR, "idx": pb.DataParameter.IDX}
+_TRAIN_WORD = re.compile(r"(?<![a-z])train(ing)?(?![a-z])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Split:
+    layer_type: str
+    fields: dict[str, Any]  # of data_param or image_data_param
+    source: Source
+
+    @property
+    def size(self) -> int:
+        return self.source.size
+
+
+@dataclass(frozen=True)
+class DataSet:
+    kind: Kind
+    train: Split
+    test: Split
+    classes: int
+    shape: tuple[int, int, int] | None  # (C, H, W); None for photos of any size
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.train.source.class_names
+
+    def statistics(self) -> tuple[list[float], list[float]]:
+        """Each channel's mean and std over a sample of the training images: RGB, or in an LMDB's order."""
+        source = self.train.source
+        decode = Decoder(shorter_side=64) if self.shape is None else Decoder()
+        moments = []
+        for index in spread(source.size, 200 if self.shape is None else 5000).tolist():
+            try:
+                image = decode(source.sample(index))
+            except ResnetError:
+                continue  # training reports it
+            values = image.reshape(-1, image.shape[2]).T.astype(float, order="C")
+            moments.append([values.mean(axis=1), np.square(values).mean(axis=1)])
+        if not moments:
+            raise ResnetError(f"The images of {source.path} cannot be read. 'resnet data check' says why.")
+        mean, square = np.mean(moments, axis=0)
+        return mean.tolist(), np.sqrt(np.maximum(square - mean**2, 1e-6)).tolist()
+
+
+def describe(path: str | PathLike[str], holdout: float = 0) -> DataSet:
+    """What `path` holds. With a `holdout`, or if it has no test part, a share of the training part is one."""
+    kind, train_path, test_path = find_parts(Path(path))
+    fields = {"holdout": holdout or DEFAULT_HOLDOUT} if holdout or not test_path else {}
+    train = open_split(kind, train_path, pb.TRAIN, fields)
+    test_path = train_path if fields or not test_path else test_path
+    test = open_split(kind, test_path, pb.TEST, fields, train.source.class_names)
+    highest = max(int(split.source.all_labels().max()) for split in (train, test))
+    first = train.source.sample(0)
+    shape = (channels_of(first), first.shape[0], first.shape[1]) if isinstance(first, np.ndarray) else None
+    return DataSet(kind, train, test, max(len(train.source.class_names), highest + 1), shape)
+
+
+def open_split(
+    kind: Kind, path: Path, phase: int, fields: dict[str, Any], class_names: tuple[str, ...] = ()
+) -> Split:
+    fields = {"source": str(path), **fields}
+    if kind in _BACKENDS:
+        fields["backend"] = _BACKENDS[kind]
+        layer = pb.LayerParameter(type="Data", data_param=fields)
+    else:
+        layer = pb.LayerParameter(type="ImageData", image_data_param=fields)
+    source = open_source(layer, phase, class_names)
+    if kind == "lmdb" and isinstance(source.sample(0), bytes):
+        fields["force_encoded_color"] = True  # some photos may be grey
+    return Split(layer.type, {**fields, "source": str(path.absolute())}, source)
+
+
+def find_parts(path: Path) -> tuple[Kind, Path, Path | None]:
+    """The kind of set at `path`, the source of its training part, and that of its test part if it has one."""
+    if not path.exists():
+        raise ResnetError(f"{path} was not found.{download_hint(str(path))}")
+    if is_lmdb(path):
+        return "lmdb", path, _test_beside(path, is_lmdb)
+    for kind, find in (("cifar", cifar_files), ("idx", idx_files)):
+        if find(path, False):
+            return kind, path, path if path.is_dir() and find(path, True) else None  # type: ignore[return-value]
+    if path.is_file():
+        return "list", path, _test_beside(path, Path.is_file)
+    if part_folder(path, TRAIN_NAMES):
+        return "folders", path, path if part_folder(path, TEST_NAMES) else None
+    named_train = sorted(entry for entry in path.iterdir() if _TRAIN_WORD.search(entry.name))
+    lists = [entry for entry in named_train if re.fullmatch(r"train(ing)?\.(txt|csv|tsv)", entry.name, re.I)]
+    if len(inside := list(filter(is_lmdb, named_train)) or lists) > 1:
+        raise ResnetError(f"{path} holds both {inside[0].name} and {inside[1].name}. Give the path of one.")
+    if inside:
+        return find_parts(inside[0])
+    return "folders", path, _test_beside(path, Path.is_dir)
+
+
+def _test_beside(train: Path, exists: Callable[[Path], bool]) -> Path | None:
+    """For x_train.txt, the x_val.txt or x_test.txt beside it."""
+    if not _TRAIN_WORD.search(train.name):
+        return None
+    beside = {entry.name.lower(): entry for entry in train.parent.iterdir()}
+    names = (_TRAIN_WORD.sub(word, train.name).lower() for word in TEST_NAMES)
+    return next((beside[name] for name in names if name in beside and exists(beside[name])), None)
