@@ -52,8 +52,7 @@ def check_memory(model: Model, backend: Backend, backward: bool, shares_paramete
     parameters = 0 if shares_parameters else needed.parameters
     if parameters + needed.activations <= free:
         return
-    first = next((layer.tops[0] for layer in model.layers if layer.tops and layer.tops[0].shape), None)
-    batch = first.shape[0] if first else 1
+    batch = model.batch_size
     fitting = int((free - parameters) * _HEADROOM) * batch // max(needed.activations, 1)
     if fitting >= 1:
         remedy = f"A batch size of {fitting} fits" + ("; iter_size adds batches up." if backward else ".")

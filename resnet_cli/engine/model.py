@@ -67,7 +67,7 @@ class Model:
         for index, (name, top) in enumerate(zip(definition.top, layer.tops, strict=False)):
             if name in self.blobs and [name] != definition.bottom[index : index + 1]:
                 raise layer.error(
-                    f"an earlier layer already has a top '{name}'. Rename one, or give them different phases.",
+                    f"an earlier layer has a top '{name}' too. Rename one, or give them different phases.",
                     f"top[{index}]",
                 )
             self.blobs[name] = top
@@ -113,6 +113,10 @@ class Model:
         for parameter, gradient in zip(learning, found, strict=True):
             label([gradient], parameter.layer, backward=True)
         return dict(zip(learning, found, strict=True))
+
+    @property
+    def batch_size(self) -> int:
+        return next((x.shape[0] for x in self.blobs.values() if x.shape), 1)
 
     @property
     def classifiers(self) -> list[Classifier]:

@@ -18,6 +18,9 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.layer_types import Layer, Parameter, Source
 from resnet_cli.ops.graph import Array, Shape, Tensor, laid_out
 
+# Where each parameter lives: a store, and the parameter by which that store knows it.
+Homes = dict[Parameter, tuple[ParameterStore, Parameter]]
+
 
 class Net:
     """The layers of `definition`, which `config.filter_net` has chosen for `phase`.
@@ -46,8 +49,7 @@ class Net:
         model.log_warnings()
         check_memory(model, self.backend, backward=phase == pb.TRAIN, shares_parameters=share is not None)
 
-        # Where each parameter lives: a store, and the parameter by which that store knows it.
-        self.homes: dict[Parameter, tuple[ParameterStore, Parameter]] = self._borrow(share) if share else {}
+        self.homes: Homes = self._borrow(share) if share else {}
         self.store = ParameterStore(self.backend, [p for p in model.parameters if p not in self.homes])
         self.homes.update({parameter: (self.store, parameter) for parameter in self.store.parameters})
         rng = self._generator()
@@ -147,8 +149,8 @@ class Net:
     def with_batch(self, size: int) -> Net:
         return self.resized({name: (size, *x.shape[1:]) for name, x in self.model.inputs.items()})
 
-    def _borrow(self, lender: Net) -> dict[Parameter, tuple[ParameterStore, Parameter]]:
-        homes = {}
+    def _borrow(self, lender: Net) -> Homes:
+        homes: Homes = {}
         for name, layer in self.model.weighted_layers.items():
             if theirs := lender.model.weighted_layers.get(name):
                 _check_same_blobs(layer, theirs)

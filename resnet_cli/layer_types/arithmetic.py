@@ -48,7 +48,7 @@ def axpy(layer: Layer, gain: Tensor, x: Tensor, y: Tensor) -> Tensor:
 def _matched_axes(
     layer: Layer, settings: pb.ScaleParameter | pb.BiasParameter, x: Tensor, second: Tensor | None
 ) -> tuple[int, Shape]:
-    """The first axis and the shape of the part of `x` that the second bottom, or else the parameter, spans."""
+    """The first axis and the shape of the part of `x` that `second`, or else the parameter, spans."""
     if second and not second.shape:
         return 0, ()
     axis = layer.axis(x, settings.axis)

@@ -70,7 +70,9 @@ def _identity(rng: Generator, blob: Blob) -> ArrayLike:
     """The first filters pass their own channel through; any others are random."""
     values, passing = _fan_in_uniform(rng, blob), np.arange(min(blob.shape[:2]))
     values[passing] = 0
-    values[(passing, passing, *(size // 2 for size in blob.shape[2:]))] = 1
+    centre = np.zeros(blob.shape[2:], np.float32)
+    centre[tuple(size // 2 for size in centre.shape)] = 1
+    values[passing, passing] = centre
     return values
 
 

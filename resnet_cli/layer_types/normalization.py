@@ -37,8 +37,8 @@ def batch_norm(layer: Layer, bottom: Tensor) -> Tensor:
         _accumulate(layer, sums, mean, variance, count=x.size // channels)
         if testing:
             message = (
-                "use_global_stats is false in a test net, so an image's result depends on its batch, and test "
-                "images enter the stored statistics. Remove the field."
+                "use_global_stats is false in a test net, so an image's result depends on its batch, and "
+                "test images enter the stored statistics. Remove the field."
             )
             layer.warnings.append((message, "use_global_stats"))
     inverse = pointwise(lambda variance: 1 / sqrt(variance + settings.eps), variance)

@@ -1,0 +1,36 @@
+"""Flags and tables that `summary` and `time` share."""
+
+from collections.abc import Sequence
+
+import click
+
+from resnet_cli.cli import options
+
+
+def _shape(context: click.Context, flag: click.Parameter, value: str | None) -> tuple[int, ...] | None:
+    if value is None:
+        return None
+    sizes = value.lower().replace("x", ",").split(",")
+    if len(sizes) not in (3, 4):
+        raise click.BadParameter(f"{value!r} is neither C,H,W nor N,C,H,W")
+    return tuple(click.IntRange(min=1).convert(size, flag, context) for size in sizes)
+
+
+model = click.option("-model", type=options.PATH, required=True, metavar="NET", help="The net's config file.")
+input_shape = click.option(
+    "-input-shape",
+    "image",
+    callback=_shape,
+    metavar="C,H,W",
+    help="The shape of an image as the net gets it, so that no data is needed. N,C,H,W sets the batch too.",
+)
+
+
+def echo_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
+    """`alignments` has '<' or '>' for each column. A very long cell widens only its own row."""
+    from resnet_cli.training.log import printable
+
+    widths = [min(max(map(len, column)), 48) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, alignments, widths, strict=True)
+        click.echo("  ".join(f"{printable(cell):{side}{width}}" for cell, side, width in cells).rstrip())
