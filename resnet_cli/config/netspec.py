@@ -1,12 +1,4 @@
-"""Write nets and solvers in Python. The spelling and the resulting nets are pycaffe's.
-
-from resnet_cli import NetSpec, layers as L, params as P
-
-n = NetSpec()
-n.data = L.Input(shape=dict(dim=[1, 3, 32, 32]))
-n.pool = L.Pooling(n.data, pool=P.Pooling.AVE, global_pooling=True)
-print(n.to_proto())
-"""
+"""Write nets and solvers in Python. The spelling and the resulting nets are pycaffe's."""
 
 from __future__ import annotations
 

@@ -86,7 +86,7 @@ def override(solver: pb.SolverParameter, settings: Iterable[str]) -> None:
 def _set(message: Message, path: str, value: str, extend: bool) -> None:
     name, _, rest = path.partition(".")
     field = message.DESCRIPTOR.fields_by_name.get(name)
-    if field is None:
+    if field is None or field.name != name:  # the look-up stops at a NUL
         raise ResnetError(unknown_field(message.DESCRIPTOR.name, name))
     repeated = is_repeated(message, name)
     if rest:

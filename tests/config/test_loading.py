@@ -225,6 +225,7 @@ def mutated(draw, text):
     return text
 
 
+@pytest.mark.filterwarnings("ignore:.*invalid escape sequence")
 @given(net=mutated(NET) | mutated(V1_NET), solver=mutated(SOLVER), setting=mutated("train_state.stage=a,b"))
 def test_mutated_configs_load_or_give_a_clear_error(write, net, solver, setting):
     path = write(net)

@@ -35,7 +35,8 @@ layer { name: "conv" type: "Convolution" bottom: "data" top: "conv" param { lr_m
 layer { name: "relu" type: "ReLU" bottom: "conv" top: "conv" }
 layer { name: "TanH1" type: "TanH" bottom: "conv" top: "TanH1" }
 layer { name: "ReLU1" type: "ReLU" bottom: "TanH1" top: "TanH1" }
-layer { name: "Slice1" type: "Slice" bottom: "TanH1" top: ["Slice1", "Slice2"] slice_param { slice_point: 1 } }
+layer { name: "Slice1" type: "Slice" bottom: "TanH1" top: ["Slice1", "Slice2"]
+        slice_param { slice_point: 1 } }
 layer { name: "TanH2" type: "TanH" bottom: "Slice2" top: "TanH2" }
 layer { name: "TanH3" type: "TanH" bottom: "Slice1" top: "TanH3" }
 layer { name: "renamed" type: "Eltwise" bottom: ["TanH2", "TanH3"] top: "sum" loss_weight: 2

@@ -16,7 +16,8 @@ from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
 
 OLD = """input: "a" input: "b" input_dim: [1, 2, 3, 4, 5, 6, 7, 8]
-layers { name: "d" type: DATA top: "d" include { phase: TEST } data_param { source: "s" scale: 2 mirror: true } }
+layers { name: "d" type: DATA top: "d" include { phase: TEST }
+         data_param { source: "s" scale: 2 mirror: true } }
 layers { name: "c" type: CONVOLUTION bottom: "d" top: "c" blobs_lr: [1, 2] weight_decay: 0 param: "w"
          blobs { num: 1 channels: 1 height: 1 width: 1 data: 3 } convolution_param { kernel_size: 3 } }
 layers { name: "l" type: SOFTMAX_LOSS loss_weight: 2 }
@@ -45,7 +46,7 @@ def test_v1_is_upgraded_in_configs_and_weights(path):
     path.write_text(OLD)
     net = load_net(path)
     assert without_origins(net) == parsed(NEW)
-    assert locate(net.layer[2], "kernel_size") == f"{path}:4: layer 'c'"
+    assert locate(net.layer[2], "kernel_size") == f"{path}:5: layer 'c'"
     path.write_bytes(parsed(OLD).SerializeToString())
     assert load_weights(path) == parsed(NEW)
 

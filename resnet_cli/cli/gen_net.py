@@ -1,0 +1,106 @@
+"""`resnet gen-net`: write a preset's net and solver."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from resnet_cli.cli.options import PATH
+
+if TYPE_CHECKING:
+    from resnet_cli.presets.generate import Run
+
+ORDERS = ("original", "bn-after-add", "relu-before-add", "relu-preact", "full-preact")
+
+
+def _count(
+    flag: str, most: int, help: str, least: int = 1
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(flag, type=click.IntRange(least, most), metavar="N", help=help)
+
+
+@click.command(
+    "gen-net",
+    short_help="Write a preset's net and solver.",
+    epilog="""\b
+Examples:
+  resnet gen-net finetune -data my_photos -out run
+  resnet gen-net cifar10-resnet20 -depth 110 -order full-preact -data data/cifar-10-batches-bin -out r110
+""",
+)
+@click.argument("preset", required=False)
+@click.option("-out", type=PATH, metavar="DIR", help="Folder for the files and the run.  [default: ./PRESET]")
+@click.option("-data", type=PATH, help="Class folders, a list or CSV, CIFAR or MNIST files, or LMDBs.")
+@click.option(
+    "-holdout",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0,
+    metavar="SHARE",
+    help="Test on this share of the training set, for tuning. Needs -data.",
+)
+@_count("-classes", 1_000_000, "Outputs of the classifier.  [default: from the data]", least=2)
+@_count("-batch-size", 65_536, "Images a step, on each rank. The rate and schedule follow it.")
+@_count("-epochs", 10_000, "Length of training. Rate drops and the warm-up keep their share of it.")
+@_count("-ranks", 65_536, "Scale the rate and schedule for `mpiexec -n N`, with a warm-up.")
+@_count("-depth", 10_000, "Layers: 6n+2 or 9n+2 for CIFAR ResNets; 18, 34, 50, 101 or 152 for finetune.")
+@click.option("-block", type=click.Choice(["basic", "bottleneck"]), help="[default: from the depth]")
+@click.option(
+    "-shortcut", type=click.Choice(["projection", "zero-pad", "none"]), help="[default: projection]"
+)
+@click.option(
+    "-order", type=click.Choice(ORDERS), help="Of BatchNorm, ReLU and addition.  [default: original]"
+)
+@_count("-width", 4096, "Channels of the first convolution, or of the recurrent state.")
+@_count("-image-size", 4096, "Side of the net's input, for photos.  [default: 224]", least=32)
+@_count("-freeze", 4, "Leading stages, of four, that finetune keeps as they are.  [default: 2]", least=0)
+@click.option("-force", is_flag=True, help="Overwrite files that have other content.")
+def command(
+    preset: str | None, out: Path | None, data: Path | None, holdout: float, force: bool, **flags: Any
+) -> None:
+    """Write net.cfg, deploy.cfg and solver.cfg for PRESET. Without one, list the presets."""
+    if preset is None:
+        return _list_presets()
+    if holdout and not data:
+        raise click.UsageError("-holdout needs -data.")
+
+    from resnet_cli.presets import datasets
+    from resnet_cli.presets.generate import find_preset, generate
+
+    find_preset(preset)  # before the data, which can take a while to read
+    given = {name: value for name, value in flags.items() if value is not None}
+    run = generate(preset, out or Path(preset), datasets.read(data, holdout) if data else None, **given)
+    run.write(force)
+    _report(run, given.get("ranks", 1))
+
+
+def _list_presets() -> None:
+    from resnet_cli.presets.catalog import PRESETS
+    from resnet_cli.presets.generate import flag, own_options
+
+    for name, preset in PRESETS.items():
+        flags = " ".join(map(flag, own_options(preset)))
+        click.echo(f"{name:<18}{preset.summary}" + (f"  [{flags}]" if flags else ""))
+
+
+def _report(run: Run, ranks: int) -> None:
+    from resnet_cli.data.layer_source import download_hint
+    from resnet_cli.presets.generate import SOLVER
+
+    data = run.data
+    click.echo(f"Wrote {', '.join(run.files)} in {click.format_filename(run.folder)}.")
+    click.echo(
+        f"{run.parameters:,} parameters, {data.classes:,} classes, {data.train.size:,} training and "
+        f"{data.test.size:,} test images, {run.solver.max_iter:,} iterations."
+    )
+    click.echo("Next:")
+    source = data.train.fields["source"]
+    if hint := download_hint(source):
+        click.echo(f"  {hint.partition(': ')[2]}")
+    elif not Path(source).exists():
+        click.echo(f"  # put the training set at {source}, or run gen-net again with -data")
+    launcher = f"mpiexec -n {ranks} " if ranks > 1 else ""
+    click.echo(f"  {launcher}resnet train -solver {shlex.quote(click.format_filename(run.folder / SOLVER))}")

@@ -1,0 +1,110 @@
+"""Architectures. Each takes a style and the images, and returns the features that a classifier reads."""
+
+from dataclasses import replace
+from typing import Any
+
+from resnet_cli.config.netspec import Top
+from resnet_cli.config.netspec import layers as L
+from resnet_cli.config.netspec import params as P
+from resnet_cli.errors import ResnetError
+from resnet_cli.presets.blocks import Blocks, Stage, Unit
+
+# Blocks in each of the four stages, by depth. From 50 layers on they are bottlenecks.
+IMAGENET_DEPTHS = {
+    18: (2, 2, 2, 2),
+    34: (3, 4, 6, 3),
+    50: (3, 4, 6, 3),
+    101: (3, 4, 23, 3),
+    152: (3, 8, 36, 3),
+}
+
+
+def cifar_stages(depth: int, bottleneck: bool = False, width: int = 16) -> list[Stage]:
+    """The three equal stages of a net with `depth` layers, the stem and the classifier included."""
+    per_step = 9 if bottleneck else 6
+    blocks, spare = divmod(depth - 2, per_step)
+    if spare or blocks < 1:
+        lower = max(blocks, 1) * per_step + 2
+        raise ResnetError(
+            f"A depth of {depth} is not {per_step}n+2; the nearest are {lower} and {lower + per_step}. "
+            "Basic blocks give 6n+2 layers and bottlenecks 9n+2."
+        )
+    return [Stage(width, blocks, stride=1), Stage(2 * width, blocks), Stage(4 * width, blocks)]
+
+
+def cifar_resnet(blocks: Blocks, x: Top, depth: int, width: int = 16, **stem: Any) -> Top:
+    """He et al. 2015, section 4.2. `stem` holds further settings of the first convolution."""
+    x = blocks.unit(blocks.naming.stem, x, width, kernel=3, **stem)
+    return blocks.global_pool("pool4", blocks.stages(x, width, cifar_stages(depth, blocks.bottleneck, width)))
+
+
+def imagenet_resnet(blocks: Blocks, x: Top, depth: int, frozen: int = 0) -> Top:
+    """torchvision's layout. Freezing any stage freezes the stem too."""
+    if depth not in IMAGENET_DEPTHS:
+        raise ResnetError(f"A depth of {depth} is not one of {', '.join(map(str, IMAGENET_DEPTHS))}.")
+    x = replace(blocks, frozen=frozen > 0).unit(blocks.naming.stem, x, 64, kernel=7, stride=2)
+    x = blocks.max_pool("maxpool", x, kernel=3, pad=1, round_mode=P.Pooling.FLOOR)
+    stages = [Stage(64 << i, count, stride=2 if i else 1) for i, count in enumerate(IMAGENET_DEPTHS[depth])]
+    return blocks.global_pool(
+        "avgpool", replace(blocks, bottleneck=depth >= 50).stages(x, 64, stages, frozen)
+    )
+
+
+def resnet10(blocks: Blocks, x: Top) -> Top:
+    x = blocks.unit(blocks.naming.stem, x, 64, kernel=3, stride=3, pad=0)
+    return blocks.global_pool("pool5", blocks.stages(x, 64, [Stage(w, 1) for w in (128, 256, 512, 512)]))
+
+
+def resnet9(blocks: Blocks, x: Top, width: int) -> Top:
+    """A wide, shallow net: three pooled convolutions, with a residual block after the first and the last."""
+    x = blocks.unit(blocks.naming.stem, x, width, kernel=3)
+    residual = replace(blocks, order="relu-before-add").residual
+    for stage in 2, 3, 4:
+        width *= 2
+        names = Unit.named(f"conv{stage}")
+        x = blocks.convolution(names.convolution, x, width, kernel=3)
+        x = blocks.activate(names, blocks.max_pool(f"pool{stage}", x))  # pooling first leaves a quarter to do
+        if stage != 3:
+            x = residual(f"res{stage}a", x, width, width)
+    features = blocks.global_pool("pool5", x, P.Pooling.MAX)
+    # Maxima are large; scaled down, they let the classifier share the convolutions' high rate.
+    return blocks.add("features", "Power", features, scale=0.125)
+
+
+def pooled_resnet(blocks: Blocks, x: Top) -> Top:
+    """Twice over: an unpadded 5x5 convolution, ReLU, max pooling and a residual block."""
+    for stage, width in (1, 16), (2, 32):
+        x = blocks.unit(Unit.named(f"conv{stage}"), x, width, kernel=5, pad=0)
+        x = blocks.residual(f"res{stage}a", blocks.max_pool(f"pool{stage}", x), width, width)
+    return x
+
+
+def lenet(blocks: Blocks, x: Top) -> Top:
+    for stage, width in (1, 16), (2, 32):
+        x = blocks.max_pool(f"pool{stage}", blocks.convolution(f"conv{stage}", x, width, kernel=5, pad=0))
+    return blocks.activate(Unit.named("hidden"), blocks.dense("hidden", x, 32), ["relu"])
+
+
+def row_reader(blocks: Blocks, x: Top, shape: tuple[int, int, int], cell: str, width: int) -> Top:
+    """The last state of an "RNN" or "LSTM" that reads the image a row at a time, in stock Caffe layers."""
+    channels, steps, columns = shape
+    net = blocks.net
+    rows = L.Slice(x, axis=2, ntop=steps, name="split_rows")
+    for step, row in enumerate(rows):
+        net[f"row{step}"] = row
+    net.rows = L.Concat(*rows, axis=0)  # (T * N, C, 1, W)
+    net.sequence = L.Reshape(net.rows, shape={"dim": [steps, -1, channels * columns]})
+
+    # The cell's second bottom is (T, N): 0 where a sequence starts, else 1. Computing it from the
+    # images keeps the net right at any batch size.
+    net.row_sums = L.Reduction(net.sequence, axis=2)
+    net.first, net.later = L.Slice(net.row_sums, axis=0, slice_point=1, ntop=2)
+    net.starts = L.Power(net.first, scale=0)
+    net.goes_on = L.Power(net.later, scale=0, shift=1)
+    net.markers = L.Concat(net.starts, net.goes_on, axis=0)
+
+    filler = {"type": "uniform", "min": -(width**-0.5), "max": width**-0.5}
+    states = blocks.add(cell.lower(), cell, net.sequence, net.markers, num_output=width, weight_filler=filler)
+    net.earlier, net.last = L.Slice(states, axis=0, slice_point=steps - 1, ntop=2)
+    net.unused = L.Silence(net.earlier, ntop=0)
+    return blocks.add("state", "Reshape", net.last, shape={"dim": [-1, width]})
