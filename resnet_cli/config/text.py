@@ -15,6 +15,7 @@ from resnet_cli.errors import ResnetError
 _UNKNOWN_FIELD = re.compile(r'Message type "([\w.]+)" has no field named "(.*)"')
 _UNKNOWN_VALUE = re.compile(r'Enum type "([\w.]+)" has no value named (\S*)\.')
 _SET_TWICE = re.compile(r'should not have multiple "(\w+)" fields')
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey these
 _EXCERPT_LENGTH = 100
 MAX_NESTING = 32  # real files reach 5
 
@@ -29,8 +30,8 @@ def parse(text: str, message: M, source: Path) -> M:
     except text_format.ParseError as problem:
         lines = text.rstrip().split("\n")
         line = min(problem.GetLine() or len(lines), len(lines))
-        excerpt = lines[line - 1].strip()[:_EXCERPT_LENGTH]
-        raise ResnetError(f"{source}:{line}: {_explain(problem)}\n    {excerpt}") from None
+        report = f"{source}:{line}: {_explain(problem)}\n    {lines[line - 1].strip()[:_EXCERPT_LENGTH]}"
+        raise ResnetError(_CONTROL_CHARACTER.sub("?", report)) from None
 
 
 def _explain(problem: text_format.ParseError) -> str:

@@ -88,12 +88,13 @@ def test_files_as_people_save_them(write, saved):
         ('bottom: "more"', "num_output: 4", r"net.cfg:8: .*belongs inside convolution_param"),
         ('bottom: "more"', 'name: "again"', r"net.cfg:8: 'name' is set twice"),
         ("  }\n}\n", "  }\n", r"net.cfg:12: Expected \"}\""),
+        ('bottom: "more"', "\x1b[2J", r"net.cfg:8: [^\x1b]*\?\[2J$"),
         (NET, SOLVER, "looks like a solver"),
         (NET, "# nothing\n", "net.cfg is empty"),
         (NET, 'name: "bare"', "no layers"),
         (NET, "record { net {" * 5000, "over 32 braces"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_mistakes_name_the_line_and_the_remedy(write, old, new, message):
     with pytest.raises(ResnetError, match=message):

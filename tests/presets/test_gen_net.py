@@ -1,4 +1,3 @@
-import logging
 import re
 from pathlib import Path
 
@@ -109,7 +108,6 @@ def test_every_preset_fits_any_data_and_causes_no_warning(name, data, caplog):
     if (name, data) == ("cifar10-tutorial", "photos"):
         data = "cifar -holdout 0.3"
     resnet(f"gen-net {name} -data {data} -out r -batch-size 2")
-    logging.getLogger("resnet_cli").addHandler(caplog.handler)
     training, (test,) = solver_nets(load_solver("r/solver.cfg"))
     for net in training, test:
         shapes = dict(zip(net.layer[0].top, open_feed(net.layer[0], net.state.phase, 0).shapes, strict=True))
@@ -117,7 +115,6 @@ def test_every_preset_fits_any_data_and_causes_no_warning(name, data, caplog):
         model.log_warnings()
         assert sorted(model.outputs) == ["acc" if "tutorial" in name else "accuracy", "loss"]
         assert tuple(load_net("r/deploy.cfg").layer[0].input_param.shape[0].dim) == (1, *shapes["data"][1:])
-    logging.getLogger("resnet_cli").removeHandler(caplog.handler)
     assert caplog.messages == []
 
 
