@@ -46,7 +46,7 @@ class Database(Source):
         self.class_names = read_class_names(path / CLASSES_FILE)
         # Only the keys tell which of Caffe's converters wrote the pixels, and so in which order.
         first = self.sample(0)
-        is_cifar = np.shape(first) == (32, 32, 3) and re.fullmatch(rb"\d{5}", self._keys[0])
+        is_cifar = getattr(first, "shape", None) == (32, 32, 3) and re.fullmatch(rb"\d{5}", self._keys[0])
         self.bgr, self.from_imageset = not is_cifar, bool(re.match(rb"\d{8}_", self._keys[0]))
 
     @contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 from resnet_cli.config import schema as pb
 from resnet_cli.data.binaries import cifar_files, idx_files
 from resnet_cli.data.database import is_lmdb
-from resnet_cli.data.folders import TEST_NAMES, TRAIN_NAMES, part_folder
+from resnet_cli.data.folders import TEST_NAMES, TRAIN_NAMES, is_unsplit, part_folder
 from resnet_cli.data.holdout import DEFAULT_HOLDOUT
 from resnet_cli.data.images import Decoder, channels_of
 from resnet_cli.data.layer_source import download_hint, open_source
@@ -65,23 +65,36 @@ class DataSet:
         return mean.tolist(), np.sqrt(np.maximum(square - mean**2, 1e-6)).tolist()
 
 
-def describe(path: str | PathLike[str], holdout: float = 0) -> DataSet:
-    """What `path` holds. With a `holdout`, or if it has no test part, a share of the training part is one."""
+def describe(path: str | PathLike[str], holdout: float = 0, root: str = "") -> DataSet:
+    """What `path` holds. With a `holdout`, or if it has no test part, a share of the training part is one.
+
+    `root` is the folder that the paths in a list start from.
+    """
     kind, train_path, test_path = find_parts(Path(path))
-    fields = {"holdout": holdout or DEFAULT_HOLDOUT} if holdout or not test_path else {}
-    train = open_split(kind, train_path, pb.TRAIN, fields)
-    test_path = train_path if fields or not test_path else test_path
-    test = open_split(kind, test_path, pb.TEST, fields, train.source.class_names)
+    if holdout or not test_path:
+        test_path, holdout = train_path, holdout or DEFAULT_HOLDOUT
+    train = _open_split(kind, train_path, pb.TRAIN, holdout, root)
+    test = _open_split(kind, test_path, pb.TEST, holdout, root, train.source.class_names)
     highest = max(int(split.source.all_labels().max()) for split in (train, test))
     first = train.source.sample(0)
     shape = (channels_of(first), first.shape[0], first.shape[1]) if isinstance(first, np.ndarray) else None
     return DataSet(kind, train, test, max(len(train.source.class_names), highest + 1), shape)
 
 
-def open_split(
-    kind: Kind, path: Path, phase: int, fields: dict[str, Any], class_names: tuple[str, ...] = ()
+def open_whole(path: Path, root: str = "") -> Source:
+    """The training part of the set at `path`, or its only part, with nothing set aside."""
+    kind, train_path, _ = find_parts(path)
+    return _open_split(kind, train_path, pb.TRAIN, 0, root).source
+
+
+def _open_split(
+    kind: Kind, path: Path, phase: int, holdout: float, root: str, class_names: tuple[str, ...] = ()
 ) -> Split:
-    fields = {"source": str(path), **fields}
+    fields: dict[str, Any] = {"source": str(path)}
+    if holdout or (kind == "folders" and is_unsplit(path)):
+        fields["holdout"] = holdout
+    if root and kind == "list":
+        fields["root_folder"] = root
     if kind in _BACKENDS:
         fields["backend"] = _BACKENDS[kind]
         layer = pb.LayerParameter(type="Data", data_param=fields)

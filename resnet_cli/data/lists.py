@@ -17,6 +17,7 @@ MAX_LABEL = 1 << 24  # labels reach the net as float32
 _MAX_LINE = 10_000
 _SEPARATORS = ("\t", ",", ";", "|", " ")
 _LABEL_TITLES = ("label", "class", "category", "target", "class name", "class_name", "label_name", "class_id")
+_BLANK = re.compile(r"""[\s,;|"']*""")
 _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?")
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{1,3}\b|[/\\]\w")
 _NAME_THEN_LABEL = re.compile(rf"""(.*(?:{"|".join(map(re.escape, SUFFIXES))})["']?)\s+(.+)""", re.IGNORECASE)
@@ -45,7 +46,11 @@ def open_list(
 
 
 def _rows(path: Path, root: str) -> Iterator[Row]:
-    lines = [(number, line) for number, line in read_lines(path) if line.strip("\t,;| \"'")]
+    def exists(name: str, line: int) -> bool:
+        return os.path.isfile(find_listed(name, path, line, root))
+
+    # Tabs stay: at the ends of a line they stand for empty cells.
+    lines = [(number, line) for number, line in read_lines(path, strip=" ") if not _BLANK.fullmatch(line)]
     for number, line in lines:
         if len(line) > _MAX_LINE:
             raise ResnetError(f"{path}:{number}: the line has over {_MAX_LINE:,} characters. Is this a list?")
@@ -55,8 +60,9 @@ def _rows(path: Path, root: str) -> Iterator[Row]:
     started = False
     for number, line in lines:
         cells = next(filter(_fits, (_split(line, separator) for separator in separators)), None)
-        cells = cells or _plain_cells(line)
-        if line.startswith("#") and not os.path.isfile(find_listed(cells[0], path, number, root)):
+        if not cells or (is_image_name(line) and exists(line, number)):
+            cells = _plain_cells(line)
+        if line.lstrip().startswith("#") and not exists(cells[0], number):
             continue
         if not started and not _is_sample(cells):
             titles = [loosely(title) for title in _split(line, separators[0])]
@@ -98,7 +104,7 @@ def _is_sample(cells: list[str]) -> bool:
 def _file_and_label(cells: list[str], titles: list[str], where: str) -> tuple[str, str]:
     file_column = next((column for column, cell in enumerate(cells) if is_image_name(cell)), 0)
     titled = [titles.index(title) for title in _LABEL_TITLES if title in titles]
-    if titled and len(cells) == len(titles) and titled[0] != file_column:
+    if titled and file_column != titled[0] < len(cells) and not any(cells[len(titles) :]):
         return cells[file_column], cells[titled[0]]
     others = [cell for column, cell in enumerate(cells) if cell and column != file_column]
     if len(others) > 1:
@@ -127,7 +133,7 @@ def _with_lumos_labels(rows: list[Row], path: Path, label_list: Path) -> list[Ro
 
 
 def _lumos_label(file: Path) -> str:
-    words = [word for _, line in read_lines(file) for word in re.findall(r"[^\s,;\[\]]+", line)]
+    words: list[str] = [word for _, line in read_lines(file) for word in re.findall(r"[^\s,;\[\]]+", line)]
     if all(map(_NUMBER.fullmatch, words)):
         if len(words) == 1:
             return words[0]

@@ -39,7 +39,8 @@ class Order:
         return np.random.SeedSequence(self._seed, spawn_key=stream)
 
     def indices(self, position: int, count: int) -> Indices:
-        epochs, places = np.divmod(np.arange(position, position + count), self._size)
+        positions = np.arange(position, position + count)
+        epochs, places = positions // self._size, positions % self._size
         if not self.shuffle:
             return (places + self._skip) % self._size
         return np.concatenate(

@@ -10,8 +10,8 @@ MAX_LIST_BYTES = 1 << 30  # the list of ImageNet's 14 million images fits
 CLASSES_FILE = "classes.txt"
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """Each line that is not blank, stripped, with its number."""
+def read_lines(path: Path, strip: str | None = None) -> list[tuple[int, str]]:
+    """Each line that is not blank, with its number, less the characters `strip` (or any space) at its ends."""
     try:
         if (size := path.stat().st_size) > MAX_LIST_BYTES:
             raise ResnetError(f"{path} has {size:,} bytes; the limit for a list is {MAX_LIST_BYTES:,}.")
@@ -22,7 +22,7 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
         raise ResnetError(f"Cannot read {path}: {problem.strerror}.") from None
     except UnicodeError:
         raise ResnetError(f"{path} is not UTF-8 text. If it is a list, save it as UTF-8.") from None
-    lines = enumerate((line.strip() for line in text.split("\n")), start=1)
+    lines = enumerate((line.strip(strip) for line in text.split("\n")), start=1)
     return [(number, line) for number, line in lines if line]
 
 

@@ -17,7 +17,7 @@ def check_transform(layer: pb.LayerParameter, train: bool) -> None:
         if broken:
             raise error_at(layer, message, field)
     fields = source_param(layer)
-    if stray := [name for name in ("scale", "mean_file", "crop_size", "mirror") if fields.HasField(name)]:  # type: ignore[arg-type]
+    if stray := [name for name in ("scale", "mean_file", "crop_size", "mirror") if fields.HasField(name)]:
         group = "data_param" if layer.type == "Data" else "image_data_param"
         logger.warning(
             "%s: as in Caffe, %s in %s has no effect. Move it to transform_param.",

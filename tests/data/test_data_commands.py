@@ -1,0 +1,111 @@
+import dataclasses
+import hashlib
+import http.server
+import json
+import shutil
+import tarfile
+import threading
+from functools import partial
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from data_fixtures import cifar_of, class_folders, data_layer, image_layer, noise, read
+
+from resnet_cli.cli.main import main
+from resnet_cli.config import blob_to_array, read_binary
+from resnet_cli.config import schema as pb
+from resnet_cli.data import describe
+from resnet_cli.data.download import PUBLISHED
+from resnet_cli.errors import ResnetError
+
+
+def data(*words, status=0):
+    result = CliRunner().invoke(main, ["data", *map(str, words)], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def test_convert_and_mean_of_cifar(tmp_path):
+    images = noise(6, 3, 32, 32)
+    data("convert", cifar_of(tmp_path / "bin", images, range(6)), tmp_path / "out")
+    assert np.array_equal(read(data_layer(tmp_path / "out" / "test_lmdb"))[0], images[4:])
+    assert not describe(tmp_path / "out").train.source.bgr
+    printed = data("mean", tmp_path / "out" / "train_lmdb", tmp_path / "mean").stdout
+    mean = blob_to_array(read_binary(tmp_path / "mean", pb.BlobProto))
+    np.testing.assert_allclose(mean, images[:4].mean(axis=0, keepdims=True))
+    assert printed.splitlines()[2] == f"mean_value: {images[:4, 2].mean():g}"
+    assert "exists already" in data("convert", tmp_path / "bin", tmp_path / "out", status=1).output
+
+
+@pytest.mark.parametrize("flags", [[], ["-encode_type=png"], ["--gray"], ["-shuffle"]])
+def test_a_converted_list_reads_as_the_list_does(tmp_path, flags):
+    class_folders(tmp_path / "photos", {"a": 6})
+    (tmp_path / "list.txt").write_text("".join(f"a/{n}.png class{n}\n" for n in range(6)))
+    size = ["-resize_height", 5, "-resize_width", 7]
+    data("convert", tmp_path / "list.txt", tmp_path / "db", "-root", tmp_path / "photos", *size, *flags)
+    fields = {"new_height": 5, "new_width": 7, "is_color": flags != ["--gray"], "root_folder": "photos/"}
+    images, labels = read(data_layer(tmp_path / "db"))
+    assert np.array_equal(images[labels.argsort()], read(image_layer(tmp_path / "list.txt", **fields))[0])
+    assert (labels.tolist() == list(range(6))) == (flags != ["-shuffle"])
+    assert (tmp_path / "db" / "classes.txt").read_text().split()[5] == "class5"
+
+
+def test_check_reports_balance_unreadable_files_and_duplicates(tmp_path):
+    class_folders(tmp_path / "train", {"[red]cat": 3, "狗": 1})
+    class_folders(tmp_path / "val", {"狗": 1}, seed=50)
+    assert "Unreadable images: 0" in data("check", tmp_path).stdout
+    shutil.copy(tmp_path / "train/狗/0.png", tmp_path / "val/狗/copy.png")
+    (tmp_path / "train/狗/bad.jpg").write_text("no image")
+    assert "3         0  [red]cat" in data("check", tmp_path, status=1).stdout
+    report = json.loads(data("check", tmp_path, "-json", status=1).stdout)
+    assert report["classes"] == [["[red]cat", 3, 0], ["狗", 2, 2]]
+    assert report["duplicates"] == [[str(tmp_path / "train/狗/0.png"), str(tmp_path / "val/狗/copy.png")]]
+    assert ["bad.jpg" in line for line in report["unreadable"]] == [True]
+
+
+@pytest.fixture
+def publisher(tmp_path, monkeypatch):
+    """A local server that stands in for the publisher of the flowers. Yields the archive that it serves."""
+    archive = tmp_path / "served" / "photos.tgz"
+    with tarfile.open(
+        class_folders(archive.parent, {"top/rose": 2, "top/tulip": 2}) / archive.name, "w:gz"
+    ) as tar:
+        tar.add(archive.parent / "top", "top")
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=archive.parent)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        files = {archive.name: f"sha256:{hashlib.sha256(archive.read_bytes()).hexdigest()}"}
+        local = dataclasses.replace(
+            PUBLISHED["flowers"], url=f"http://127.0.0.1:{server.server_port}", files=files
+        )
+        monkeypatch.setitem(PUBLISHED, "flowers", local)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield archive
+        server.shutdown()
+
+
+def test_download_unpacks_once(publisher, tmp_path):
+    assert data("download", "flowers", "-out", tmp_path / "sets").stdout.strip() == str(
+        tmp_path / "sets/flowers"
+    )
+    assert describe(tmp_path / "sets/flowers").class_names == ("rose", "tulip")
+    publisher.unlink()
+    data("download", "flowers", "-out", tmp_path / "sets")
+
+
+@pytest.mark.parametrize(("damage", "message"), [("changed", "SHA256"), ("missing", "404")])
+def test_a_failed_download_leaves_nothing(publisher, tmp_path, damage, message):
+    publisher.unlink()
+    if damage == "changed":
+        publisher.write_bytes(b"something else")
+    assert message in data("download", "flowers", "-out", tmp_path / "sets", status=1).output
+    assert not list((tmp_path / "sets").iterdir())
+
+
+def test_a_missing_standard_set_prints_its_download_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ResnetError, match=r"resnet data download cifar10$"):
+        read(data_layer("data/cifar-10-batches-bin", backend="CIFAR"))
+    with pytest.raises(ResnetError, match="resnet data download mnist -out 'my sets'"):
+        describe("my sets/mnist")
