@@ -8,8 +8,9 @@ from resnet_cli.errors import ResnetError
 
 
 def loosely(name: str) -> str:
-    """`name` without the differences of case, spacing and composed accents that typing brings."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    """`name` without the differences that typing brings. A and a stay apart, for sets of letters."""
+    plain = " ".join(unicodedata.normalize("NFKC", name).rstrip(".").split())
+    return plain.casefold() if len(plain) > 1 else plain
 
 
 def in_label_order(names: Iterable[str]) -> list[str]:

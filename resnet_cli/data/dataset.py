@@ -75,6 +75,11 @@ def describe(path: str | PathLike[str], holdout: float = 0, root: str = "") -> D
         test_path, holdout = train_path, holdout or DEFAULT_HOLDOUT
     train = _open_split(kind, train_path, pb.TRAIN, holdout, root)
     test = _open_split(kind, test_path, pb.TEST, holdout, root, train.source.class_names)
+    if kind == "folders" and len(names := train.source.class_names) < 2:
+        raise ResnetError(
+            f"{train_path} has only one class folder, '{names[0]}'. Give the folder that holds the class "
+            "folders, or the list of images and labels."
+        )
     highest = max(int(split.source.all_labels().max()) for split in (train, test))
     first = train.source.sample(0)
     shape = (channels_of(first), first.shape[0], first.shape[1]) if isinstance(first, np.ndarray) else None

@@ -1,5 +1,6 @@
 """The feed of Data and ImageData layers."""
 
+import copy
 import logging
 from collections.abc import Sequence
 from functools import cached_property
@@ -23,6 +24,7 @@ from resnet_cli.ops.graph import Array, Namespace
 logger = logging.getLogger(__name__)
 
 _SURVEYED_LABELS = 2000
+_REUSED_BYTES = 16 << 20
 _CACHE_ENTRY_BYTES = 400  # the objects around an image's pixels
 
 
@@ -31,6 +33,14 @@ class Batch(NamedTuple):
     labels: Labels
     draws: Draws
     cut: Cut
+
+
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a large block, it reuses smaller ones rather than handing them back.
+
+    Otherwise every batch's temporary arrays are new pages, and faulting them in doubles its time.
+    """
+    np.empty(_REUSED_BYTES, np.uint8)
 
 
 class ImageFeed(Feed):
@@ -51,8 +61,8 @@ class ImageFeed(Feed):
         xp: Namespace,
     ) -> None:
         super().__init__(source.size, batch_size, order)
-        param = pb.TransformationParameter()
-        param.CopyFrom(layer.transform_param)
+        _keep_freed_memory()
+        param = copy.deepcopy(layer.transform_param)
         param.channel_order = preprocessing.transform.channel_order
         self.class_names, self.preprocessing = source.class_names, preprocessing
         self._layer, self._source, self._decoder, self._xp = layer, source, decoder, xp

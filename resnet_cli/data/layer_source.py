@@ -88,7 +88,7 @@ def _open_stored(layer: pb.LayerParameter, path: Path, test: bool) -> Source:
         )
     if layer.data_param.backend == pb.DataParameter.IDX:
         return open_idx(path, test)
-    return open_lmdb(path, cache_bytes(layer))
+    return open_lmdb(path, 0 if layer.data_param.skip_corrupt else cache_bytes(layer))
 
 
 def _root_folder(layer: pb.LayerParameter) -> str:

@@ -1,8 +1,10 @@
 """Lists of image files with labels: Caffe's own, CSV files, and the pair that Lumos uses."""
 
 import csv
+import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +15,13 @@ from resnet_cli.data.source import Files
 from resnet_cli.data.text import CLASSES_FILE, find_listed, read_class_names, read_lines
 from resnet_cli.errors import ResnetError
 
+logger = logging.getLogger(__name__)
+
 MAX_LABEL = 1 << 24  # labels reach the net as float32
 _MAX_LINE = 10_000
 _SEPARATORS = ("\t", ",", ";", "|", " ")
 _LABEL_TITLES = ("label", "class", "category", "target", "class name", "class_name", "label_name", "class_id")
+_ROW_NUMBER_TITLES = ("", "id", "index", "#")
 _BLANK = re.compile(r"""[\s,;|"']*""")
 _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?")
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{1,3}\b|[/\\]\w")
@@ -41,8 +46,17 @@ def open_list(
     if label_list:
         rows = _with_lumos_labels(rows, path, label_list)
     labels, names = _labels(rows, path, class_names or read_class_names(path.with_name(CLASSES_FILE)))
+    root = root or _usual_root(rows[0], path)
     files = [find_listed(row.file, path, row.line, root) for row in rows]
     return Files(path, files, labels, names, [row.line for row in rows])
+
+
+def _usual_root(row: Row, path: Path) -> str:
+    """The names in train.csv often start from train/ or images/, when they lead nowhere as they stand."""
+    for root in ("", *(os.path.abspath(path.with_name(name)) + os.sep for name in (path.stem, "images"))):
+        if os.path.exists(find_listed(row.file, path, row.line, root)):
+            return root
+    return ""
 
 
 def _rows(path: Path, root: str) -> Iterator[Row]:
@@ -106,7 +120,10 @@ def _file_and_label(cells: list[str], titles: list[str], where: str) -> tuple[st
     titled = [titles.index(title) for title in _LABEL_TITLES if title in titles]
     if titled and file_column != titled[0] < len(cells) and not any(cells[len(titles) :]):
         return cells[file_column], cells[titled[0]]
-    others = [cell for column, cell in enumerate(cells) if cell and column != file_column]
+    unused = {file_column}
+    if len(titles) == len(cells):
+        unused |= {column for column, title in enumerate(titles) if title in _ROW_NUMBER_TITLES}
+    others = [cell for column, cell in enumerate(cells) if cell and column not in unused]
     if len(others) > 1:
         raise ResnetError(
             f"{where}: the label could be any of {others}. Keep one column beside the file name, "
@@ -156,9 +173,19 @@ def _labels(rows: list[Row], path: Path, class_names: Sequence[str]) -> tuple[li
             f"{path}:{name.line}: the label '{name.label}' is a name, but line {number.line} has the number "
             f"{number.label}. Use one kind, or list every class in {CLASSES_FILE} beside the list."
         )
-    spellings = {loosely(label): label for label in reversed(dict.fromkeys(row.label for row in rows))}
-    classes = ClassMap(class_names or [spellings[key] for key in in_label_order(spellings)])
+    classes = ClassMap(class_names or _class_names(rows, path))
     return [classes.label(row.label, f"{path}:{row.line}") for row in rows], classes.names
+
+
+def _class_names(rows: list[Row], path: Path) -> list[str]:
+    spellings: dict[str, str] = {}
+    for label, _ in Counter(row.label for row in rows).most_common():
+        if (usual := spellings.setdefault(loosely(label), label)) != label:
+            logger.warning(
+                "%s: '%s' is taken as '%s'. To keep them apart, list every class in %s beside the list.",
+                *(path, label, usual, CLASSES_FILE),
+            )
+    return [spellings[key] for key in in_label_order(spellings)]
 
 
 def _whole_number(row: Row, path: Path) -> int:

@@ -11,7 +11,7 @@ CLASSES_FILE = "classes.txt"
 
 
 def read_lines(path: Path, strip: str | None = None) -> list[tuple[int, str]]:
-    """Each line that is not blank, with its number, less the characters `strip` (or any space) at its ends."""
+    """The numbered lines that are left after stripping the characters `strip`, or any white space."""
     try:
         if (size := path.stat().st_size) > MAX_LIST_BYTES:
             raise ResnetError(f"{path} has {size:,} bytes; the limit for a list is {MAX_LIST_BYTES:,}.")

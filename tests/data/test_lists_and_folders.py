@@ -41,6 +41,7 @@ def files_of(source):
         "sep=;\nOur photos;\n;\nFile;Class\na.png;1,0\nmy cat, 2.PNG;0;\nsub/猫.png;2",
         'Label,Image\n"1","a.png"\n"0","my cat, 2.PNG"\n"2","sub/猫.png"',
         "id\tfile\tlabel\tnote\n7\ta.png\t1.0\t\n8\tmy cat, 2.PNG\t0.0\tblurred\n9\tsub/猫.png\t2.0\tok",
+        ',image,flower\n0,a.png,1\n1,"my cat, 2.PNG",0\n2,sub/猫.png,2',
         "file label\n'a.png' 1\n\"my cat, 2.PNG\" 0\nsub/猫.png 2",
         "a.png sea lion\nmy cat, 2.PNG cat\nsub/猫.png Zebra",
     ],
@@ -51,9 +52,11 @@ def test_lists_as_people_save_them(folder, text):
     assert source.all_labels().tolist() == [1, 0, 2]
 
 
-def test_names_that_differ_only_in_case_are_one_class(folder):
+def test_names_that_differ_only_in_case_are_one_class(folder, caplog):
     source = listed(folder, "a.png,Dog\na.png,<b>=1+1\na.png,dog ")
     assert (source.class_names, source.all_labels().tolist()) == (("<b>=1+1", "Dog"), [1, 0, 1])
+    assert "'dog' is taken as 'Dog'" in caplog.text
+    assert listed(folder, "a.png,a\na.png,A").class_names == ("A", "a")
 
 
 def test_a_test_list_uses_the_training_class_map(folder):
@@ -65,6 +68,12 @@ def test_a_test_list_uses_the_training_class_map(folder):
 @pytest.mark.parametrize("root", ["sub/", "sub"])
 def test_root_folder(folder, root):
     assert files_of(listed(folder, "猫.png 0", root=root)) == [folder / FILES[2]]
+
+
+@pytest.mark.parametrize("root", ["list", "images"])
+def test_bare_names_are_found_in_the_usual_folders(tmp_path, root):
+    image = save(tmp_path / root / "a.png", noise(4, 4, 3))
+    assert files_of(listed(tmp_path, "a.png 0")) == [image]
 
 
 def test_a_name_found_in_two_places_is_refused(folder, tmp_path, monkeypatch):
@@ -83,6 +92,7 @@ def test_a_name_found_in_two_places_is_refused(folder, tmp_path, monkeypatch):
         ("a.png 1.5", ":1: the label '1.5' is not"),
         ("a.png 1.000", ":1: the label '1.000' is not"),
         ("a.png 1e99", ":1: the label '1e99' is not"),
+        ("id,path\n1,a.png", ":2: 'a.png' has no label"),
         ("a.png,3,4", ":1: the label could be any"),
         ("a.png 0".encode("utf-16"), "not UTF-8"),
     ],
@@ -172,7 +182,7 @@ def test_describe_finds_the_test_list(tmp_path):
     assert data.test.source.all_labels().tolist() == [1]
 
 
-@pytest.mark.parametrize("layout", [{".": 2}, {"train": 2, "val": 2}])
+@pytest.mark.parametrize("layout", [{".": 2}, {"train": 2, "val": 2}, {"images": 2}])
 def test_images_without_class_folders_are_refused(tmp_path, layout):
-    with pytest.raises(ResnetError, match="each class"):
+    with pytest.raises(ResnetError, match="class folder|each class"):
         describe(class_folders(tmp_path, layout))
