@@ -1,24 +1,16 @@
 """How much memory a net needs, and the refusal of one that needs more than is free."""
 
-import os
-import re
-import resource
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from resnet_cli.backends import Backend
+from resnet_cli.backends.host_memory import free_host_bytes
 from resnet_cli.config import error_at
 from resnet_cli.engine.model import Model
 from resnet_cli.ops.graph import ancestors
 
 _HEADROOM = 0.75  # the share of free memory that a suggested batch may take; data and scratch space need some
-_CGROUP_FILES = (  # (limit, statistics, the line for memory that cannot be reclaimed), in both versions
-    ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon"),
-    ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.stat", "total_rss"),
-)
 
 
 @dataclass(frozen=True)
@@ -65,26 +57,6 @@ def check_memory(model: Model, backend: Backend, backward: bool, shares_paramete
         f"{'training' if backward else 'running'} it at batch size {batch} needs "
         f"{in_units(parameters + needed.activations)} of memory, but {in_units(free)} is free. {remedy}",
     )
-
-
-def free_host_bytes() -> int:
-    """The least of what the machine, the container and `ulimit -v` still allow."""
-    page = os.sysconf("SC_PAGE_SIZE")
-    allowed = [os.sysconf("SC_PHYS_PAGES") * page]
-    with suppress(OSError):
-        allowed.append(_entry("/proc/meminfo", "MemAvailable:") * 1024)
-        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-            allowed.append(limit - _entry("/proc/self/status", "VmSize:") * 1024)
-    for limit_file, statistics, used in _CGROUP_FILES:
-        with suppress(OSError, ValueError):  # no limit reads "max"
-            allowed.append(int(Path(limit_file).read_text()) - _entry(statistics, used))
-    return max(min(allowed), 0)
-
-
-def _entry(path: str, name: str) -> int:
-    if match := re.search(rf"^{name}\s+(\d+)", Path(path).read_text(), re.MULTILINE):
-        return int(match[1])
-    raise OSError(f"{path} has no {name}")
 
 
 def in_units(size: int) -> str:

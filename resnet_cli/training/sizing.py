@@ -82,8 +82,13 @@ def describe_net(
 ) -> dict[str, Any]:
     """What `resnet summary -json` prints. It describes the TEST phase, unless the net has only the other."""
     testing, training = (filter_net(net, phase, stages, level) for phase in (pb.TEST, pb.TRAIN))
-    phases = [each for each in (testing, training) if has_inputs(each)] or [testing]
-    models = [Model(each, each.state.phase, input_shapes(each, image)) for each in phases]
+    shown = testing if has_inputs(testing) or not has_inputs(training) else training
+    models = [Model(shown, shown.state.phase, input_shapes(shown, image))]
+    if shown is testing and has_inputs(training):
+        try:
+            models.append(Model(training, pb.TRAIN, input_shapes(training, image)))
+        except ResnetError as problem:
+            logger.warning("The memory to train is left out. %s", problem)
     backend, memory = backends.select(), {}
     for model in models:
         model.log_warnings()
