@@ -9,10 +9,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from resnet_cli.errors import ResnetError
 from resnet_cli.ops.graph import Array, Namespace, Node, Tensor
 
 Call: TypeAlias = Callable[[], None]
 ALIGNMENT = 64  # floats; suits cache lines and cuDNN alike
+
+
+class NoGpuError(ResnetError):
+    """The GPU that was asked for cannot be used."""
 
 
 @dataclass(eq=False)

@@ -82,7 +82,7 @@ class Pointwise(Op):
         full: Tensor = share.args[0] if share.function == "operand" else _from_exprs([share], self.shape)[0]
         if shape == self.shape:
             return full
-        return ChannelSum()(full) if shape == self.shape[1:2] else Total(shape)(full)
+        return ChannelSum()(full) if shape and shape == self.shape[1:2] else Total(shape)(full)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,249 @@
+"""Fusion: group nodes so that as few tensors as possible travel through memory.
+
+A group is one pass over a tensor's elements. It may start with a host, such as a convolution, whose results
+(the heads) it finishes while they are in cache, and it may end in per-channel sums. A pointwise node is either
+inlined, and recomputed by whoever reads it, or joins the group that makes its last operand.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence, Set
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import mul
+from typing import Literal, NamedTuple
+
+from resnet_cli.ops.formula import Expr, as_expr, maximum, operand, operand_keys, substitute, terms
+from resnet_cli.ops.graph import Node, Shape, Tensor
+from resnet_cli.ops.pointwise import ChannelSum, Moments, Pointwise
+
+MOST_INLINED_TERMS = 40
+
+
+class Hosting(NamedTuple):
+    """What a back end's kernel for a node can take in."""
+
+    sources: Sequence[int] = ()  # the inputs that it can compute from a formula as it reads them
+    heads: int = 0  # how many of its first outputs it can hand to further formulas
+
+
+class Slot(NamedTuple):
+    """An operand of a recipe: a tensor by its place in the kernel's arguments, or a head by its number."""
+
+    span: Literal["element", "channel", "single", "head"]
+    place: int
+
+
+class Sum(NamedTuple):
+    """The per-channel sum of `expr`, or of its square taken in float64."""
+
+    expr: Expr
+    squared: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A group's formulas without its tensors, so that equal groups share one kernel."""
+
+    shape: Shape
+    arguments: int
+    sources: tuple[Expr, ...]
+    stores: tuple[tuple[int, Expr], ...]  # (place, value)
+    sums: tuple[Sum, ...]
+
+
+@dataclass(eq=False)
+class Group:
+    shape: Shape
+    position: tuple[int, int]
+    host: Node | None = None
+    heads: list[Tensor | Sum] = field(default_factory=list)
+    sources: list[Expr] = field(default_factory=list)
+    stores: dict[Tensor, Expr] = field(default_factory=dict)
+    nodes: list[Node] = field(default_factory=list)
+    totals: Group | None = None  # the per-channel group whose heads are this one's sums
+
+    @property
+    def sums(self) -> list[Sum]:
+        return [head for head in self.totals.heads if isinstance(head, Sum)] if self.totals else []
+
+    @property
+    def reads(self) -> list[Tensor]:
+        """The tensors that its formulas load."""
+        exprs = [*self.sources, *self.stores.values(), *(total.expr for total in self.sums)]
+        return [key for key in operand_keys(exprs) if key not in self.heads]
+
+    def recipe(self) -> tuple[Recipe, list[Tensor]]:
+        """The formulas, and the tensors that their slots stand for."""
+        tensors = [*self.reads, *self.stores]
+
+        def slot(key: Tensor) -> Expr:
+            if key in self.heads:
+                return operand(Slot("head", self.heads.index(key)))
+            span: Literal["element", "channel", "single"]
+            span = "single" if key.size == 1 else "channel" if len(key.shape) == 1 else "element"
+            return operand(Slot(span, tensors.index(key)))
+
+        stores = zip(map(tensors.index, self.stores), substitute(self.stores.values(), slot), strict=True)
+        sums = (Sum(*substitute([total.expr], slot), total.squared) for total in self.sums)
+        sources = substitute(self.sources, slot)
+        return Recipe(self.shape, len(tensors), tuple(sources), tuple(stores), tuple(sums)), tensors
+
+
+def fuse(
+    nodes: Sequence[Node], kept: Set[Tensor], functions: Set[str], hosting: Callable[[Node], Hosting]
+) -> list[Group]:
+    """Groups in running order, for a back end that compiles the formula `functions`.
+
+    Any other node is the host of a group, alone unless `hosting` says what it can take in.
+    """
+    fuser = _Fuser(nodes, kept, functions, hosting)
+    for node in nodes:
+        fuser.add(node)
+    groups = sorted(fuser.groups, key=lambda group: group.position)
+    needed = set(kept)
+    for group in reversed(groups):
+        group.stores = {y: expr for y, expr in group.stores.items() if y in needed}
+        needed.update(group.reads, _loaded_whole(group.host, hosting) if group.host else ())
+    return groups
+
+
+def _loaded_whole(node: Node, hosting: Callable[[Node], Hosting]) -> list[Tensor]:
+    return [x for index, x in enumerate(node.inputs) if index not in hosting(node).sources]
+
+
+class _Fuser:
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        kept: Set[Tensor],
+        functions: Set[str],
+        hosting: Callable[[Node], Hosting],
+    ) -> None:
+        self.kept, self.hosting = kept, hosting
+        self.traced = {node for node in nodes if _is_traceable(node, functions)}
+        self.stored = set(kept).union(*(_loaded_whole(n, hosting) for n in nodes if n not in self.traced))
+        self.readers: dict[Tensor, list[Node]] = defaultdict(list)
+        for node in nodes:
+            for x in node.inputs:
+                self.readers[x].append(node)
+        self.groups: list[Group] = []
+        self.inlined: dict[Tensor, Expr] = {}
+        self.maker: dict[Tensor, Group] = {}
+        self.last_reader: dict[Tensor, Group] = {}
+        self.last_pass: Group | None = None
+        self.clock = itertools.count(1)
+
+    def add(self, node: Node) -> None:
+        values = [self.inlined.get(x, operand(x)) for x in node.inputs]
+        if node not in self.traced:
+            group = self._add_host(node, values)
+        elif not isinstance(node.op, Pointwise):
+            group = self._add_reduction(node, values[0])
+        else:
+            exprs = substitute(node.op.exprs, values.__getitem__)
+            if self._is_inlined(node, exprs):
+                self.inlined[node.outputs[0]] = exprs[0]
+                return
+            group = self._place(node, node.op.shape, exprs)
+            group.stores.update(zip(node.outputs, _within(group, exprs), strict=True))
+        group.nodes.append(node)
+        self.maker.update(dict.fromkeys(node.outputs, group))
+        for x in operand_keys(values):
+            self.last_reader[x] = _latest([self.last_reader.get(x), group]) or group
+
+    def _add_host(self, node: Node, values: Sequence[Expr]) -> Group:
+        sources, heads = self.hosting(node)
+        group, self.last_pass = self._new(node.outputs[0].shape), None
+        group.host, group.sources = node, [values[index] for index in sources]
+        group.heads += node.outputs[:heads]
+        group.stores = {y: operand(y) for y in node.outputs[:heads]}
+        return group
+
+    def _add_reduction(self, node: Node, value: Expr) -> Group:
+        (x,), (result, *_) = node.inputs, node.outputs
+        group = self._place(node, x.shape, [value])
+        totals = group.totals = group.totals or self._new(result.shape, after=group.position[0])
+        (value,) = _within(group, [value])
+
+        def total(expr: Expr, squared: bool = False) -> Expr:
+            if Sum(expr, squared) not in totals.heads:
+                totals.heads.append(Sum(expr, squared))
+            return operand(Sum(expr, squared))
+
+        if isinstance(node.op, Moments):
+            mean, mean_square = (total(value, squared) * (result.size / x.size) for squared in (False, True))
+            results = [mean, maximum(mean_square - mean * mean, 0)]
+        else:  # with per-channel factors taken out, BatchNorm's gradient and Scale's share their sums
+            inside = [factor for factor in _factors(value) if _maps([factor])]
+            outside = [factor for factor in _factors(value) if factor not in inside]
+            results = [reduce(mul, outside, total(reduce(mul, inside) if inside else as_expr(1)))]
+        totals.stores.update(zip(node.outputs, results, strict=True))
+        if group.host is None:
+            group.nodes.append(node)
+        return totals
+
+    def _is_inlined(self, node: Node, exprs: Sequence[Expr]) -> bool:
+        y, *others = node.outputs
+        if others or y in self.stored or len(y.shape) < 2 or len(terms(exprs)) > MOST_INLINED_TERMS:
+            return False
+        if len(_maps(exprs)) <= 1:  # recomputing it loads no more than reading it would
+            return True
+        reader, *more = self.readers[y]
+        return not more and (reader in self.traced or not self._open_group(y.shape, exprs))
+
+    def _open_group(self, shape: Shape, exprs: Sequence[Expr], other: Group | None = None) -> Group | None:
+        """The group that makes the last operand of `exprs`, or a later `other`, if they can be computed there."""
+        operands = operand_keys(exprs)
+        group = _latest([*map(self.maker.get, operands), other])
+        unfinished = (x for x in operands if group and self.maker.get(x) is group and x not in group.stores)
+        return group if group and group.shape == shape and not any(unfinished) else None
+
+    def _place(self, node: Node, shape: Shape, exprs: Sequence[Expr]) -> Group:
+        group = self._open_group(shape, exprs)
+        if len(shape) >= 2:
+            if group is None:  # neighbouring passes usually read the same maps
+                group = self.last_pass = self._open_group(shape, exprs, self.last_pass) or self._new(shape)
+            return group
+        # Vectors are computed early, so that they never keep a map out of its host's group. But one that is
+        # kept may overwrite an operand, and so waits for that operand's other readers.
+        operands = operand_keys(exprs)
+        readers = map(self.last_reader.get, operands) if self.kept & set(node.outputs) else ()
+        earliest = _latest([*map(self.maker.get, operands), *readers])
+        if group and group is earliest:
+            return group
+        return self._new(shape, after=earliest.position[0] if earliest else 0)
+
+    def _new(self, shape: Shape, after: int | None = None) -> Group:
+        time = next(self.clock)
+        self.groups.append(Group(shape, (time, 0) if after is None else (after, time)))
+        return self.groups[-1]
+
+
+def _is_traceable(node: Node, functions: Set[str]) -> bool:
+    if isinstance(node.op, Pointwise):
+        return all(term.function in functions for term in terms(node.op.exprs) if term.children)
+    return isinstance(node.op, ChannelSum | Moments)
+
+
+def _latest(groups: Iterable[Group | None]) -> Group | None:
+    return max(filter(None, groups), key=lambda group: group.position, default=None)
+
+
+def _within(group: Group, exprs: Sequence[Expr]) -> list[Expr]:
+    """`exprs` with the group's own results taken from registers."""
+    return substitute(exprs, lambda x: group.stores.get(x, operand(x)))
+
+
+def _maps(exprs: Sequence[Expr]) -> list[Tensor]:
+    """The operands that have a value per element."""
+    return [x for x in operand_keys(exprs) if len(x.shape) >= 2]
+
+
+def _factors(expr: Expr) -> list[Expr]:
+    if expr.function not in ("multiply", "negative"):
+        return [expr]
+    minus = [as_expr(-1)] if expr.function == "negative" else []
+    return minus + [factor for child in expr.children for factor in _factors(child)]

@@ -1,0 +1,142 @@
+"""The native back end: Python loop nests, traced into LLVM vector code for the exact shapes of a net."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence, Set
+
+import numpy as np
+
+from resnet_cli.backends.base import Backend, Call, Step
+from resnet_cli.backends.fusion import Group, Hosting, fuse
+from resnet_cli.backends.native.compiler import Kernel
+from resnet_cli.backends.native.convolution import Convolve, fastest_algorithm
+from resnet_cli.backends.native.formulas import FUNCTIONS, rows_of, sum_pitch
+from resnet_cli.backends.native.pointwise import Pass, Totals
+from resnet_cli.backends.native.pool import Batch, Launch
+from resnet_cli.backends.native.pooling import PoolingForward, PoolingGradient
+from resnet_cli.backends.native.sweep import sweep_of
+from resnet_cli.backends.native.target import Target, host_target
+from resnet_cli.backends.native.weights import Pack, Unpack
+from resnet_cli.backends.reference import reference_step
+from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
+from resnet_cli.ops.graph import Array, Node, Tensor
+from resnet_cli.ops.pooling import Pooling, PoolingBackward
+
+
+class NativeBackend(Backend):
+    name = "native"
+
+    def __init__(self, threads: int, target: Target | None = None) -> None:
+        self.threads, self.target = threads, target or host_target()
+
+    def lower(self, nodes: Sequence[Node], kept: Set[Tensor]) -> list[Step]:
+        lowering = _Lowering(self.target, self.threads)
+        return [
+            step for group in fuse(nodes, kept, FUNCTIONS.keys(), _hosting) for step in lowering.steps(group)
+        ]
+
+    def link(self, calls: Sequence[Call]) -> Call:
+        joined: list[Call] = []
+        for compiled, run in itertools.groupby(calls, lambda call: isinstance(call, Launch)):
+            joined += [Batch(list(run))] if compiled else run  # type: ignore[arg-type]
+        return super().link(joined)
+
+
+def _hosting(node: Node) -> Hosting:
+    match node.op:
+        case Convolution():
+            return Hosting([0], heads=1)
+        case ConvolutionBackward(to_input=True, to_weights=to_weights):
+            return Hosting([0, 2] if to_weights else [0], heads=1)
+        case ConvolutionBackward():
+            return Hosting([2, 0])
+        case Pooling() | PoolingBackward():
+            return Hosting(range(len(node.inputs)), heads=len(node.outputs))
+    return Hosting()
+
+
+class _Lowering:
+    """Turns the groups of one program into steps."""
+
+    def __init__(self, target: Target, threads: int) -> None:
+        self.target, self.threads = target, threads
+        self.scratch = Tensor((0,))  # shared by all steps, so that it stays in cache
+        self.summed: dict[Group, tuple[Tensor, int]] = {}  # for a group of totals: the sums, and their parts
+
+    def steps(self, group: Group) -> Iterator[Step]:
+        host, (recipe, _) = group.host, group.recipe()
+        if group in self.summed:
+            sums, parts = self.summed[group]
+            yield self._pass(
+                group, "totals", Totals(recipe, self.threads, len(group.heads), parts), reads=[sums]
+            )
+        elif host is None:
+            yield self._pass(group, "pointwise", Pass(recipe, self.threads))
+        elif isinstance(host.op, Pooling):
+            yield self._pass(
+                group, "pooling", PoolingForward(recipe, self.threads, host.op, host.inputs[0].shape)
+            )
+        elif isinstance(host.op, PoolingBackward):
+            yield self._pass(
+                group, "pooling", PoolingGradient(recipe, self.threads, host.op.pooling, recipe.shape)
+            )
+        elif isinstance(host.op, Convolution | ConvolutionBackward):
+            yield from self._convolution(group, host)
+        else:
+            yield reference_step(host, np)
+
+    def _pass(self, group: Group, method: str, kernel: Pass, reads: Sequence[Tensor] = ()) -> Step:
+        sums = self._sums(group, kernel.parts)
+        arguments = [*group.recipe()[1], *reads, sums]
+        return self._step(group.nodes, method, kernel, arguments, [*group.stores, sums])
+
+    def _convolution(self, group: Group, host: Node) -> Iterator[Step]:
+        algorithm = fastest_algorithm(sweep_of(host), self.target, self.threads)
+        sweep, (recipe, tensors) = algorithm.sweep, group.recipe()
+        self.scratch.shape = (max(self.scratch.size, self.threads * algorithm.scratch_floats),)
+        sums = self._sums(group, algorithm.parts)
+        packed = Tensor((algorithm.packed_floats * sweep.product,))
+        outer = Tensor((algorithm.packed_floats * algorithm.parts * sweep.outer,))
+        if sweep.product:
+            yield self._step(
+                [host], "pack", Pack(algorithm, self.threads), [host.inputs[1], packed], [packed]
+            )
+        arguments = [*tensors, sums, self.scratch, packed, outer]
+        writes = [*group.stores, sums, self.scratch, outer] + [packed] * (not sweep.product)
+        yield self._step(
+            group.nodes, algorithm.name, Convolve(recipe, algorithm), arguments, writes, host.op.flops(host)
+        )
+        if sweep.outer:
+            dw = host.outputs[-1]
+            yield self._step([host], "unpack", Unpack(algorithm, self.threads), [dw, outer], [dw])
+
+    def _sums(self, group: Group, parts: int) -> Tensor:
+        sums = Tensor((parts * len(group.sums) * sum_pitch(rows_of(group.shape)[1]),))
+        if group.totals:
+            self.summed[group.totals] = sums, parts
+        return sums
+
+    def _step(
+        self,
+        nodes: Sequence[Node],
+        method: str,
+        kernel: Kernel,
+        arguments: Sequence[Tensor],
+        writes: Sequence[Tensor],
+        flops: int = 0,
+    ) -> Step:
+        def bind(arrays: Mapping[Tensor, Array]) -> Call:
+            return Launch(kernel, [_checked(arrays[x], x) for x in arguments], self.target, self.threads)
+
+        return Step(nodes, f"native {method}", [x for x in arguments if x not in writes], writes, bind, flops)
+
+
+def _checked(array: Array, tensor: Tensor) -> Array:
+    """Compiled code gets a bare address, so the array must be exactly what it was compiled for."""
+    in_memory_order = np.moveaxis(array, 1, -1) if array.ndim > 2 else array
+    if array.dtype != np.float32 or array.shape != tensor.shape or not in_memory_order.flags.c_contiguous:
+        raise ValueError(
+            f"expected channels-last float32 {tensor.shape}, got {array.dtype} {array.shape}, strides {array.strides}"
+        )
+    return array

@@ -1,0 +1,235 @@
+"""What the ways of computing a sweep share: how work is cut into blocks and tasks, and what that costs.
+
+A block is some whole images, or a band of one image's rows. Its source pixels are staged, zero padding
+included, in a thread's scratch space, and its product is left there. A task computes a part of the blocks for a
+slice of one group's channels. Weights are packed in panels, each as wide as the register tile.
+"""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+from resnet_cli.backends.native.multiply import tile_shape
+from resnet_cli.backends.native.pointwise import TASKS_PER_THREAD
+from resnet_cli.backends.native.sweep import Sweep, Tap
+from resnet_cli.backends.native.target import Target, ceil_div, round_up
+from resnet_cli.backends.native.trace import Pointer, Trace, Value
+
+LINE = 16  # floats in a cache line
+# Rough costs in cycles, which only have to rank the choices.
+STAGE_CYCLES = 3  # to move a vector between a tensor and scratch space
+SHARED_CACHE_CYCLES = 0.2  # to bring in a float from beyond the core's own cache
+MEMORY_CYCLES = 0.6  # the same for data too large for any cache
+SHARED_CACHE_FLOATS = 2 << 20
+MOST_SCRATCH_FLOATS = 4 << 20
+
+
+def spread(floats: int) -> int:
+    """A pitch of at least `floats` that keeps neighbouring rows out of one set of the cache."""
+    return floats + LINE if floats % (8 * LINE) == 0 else floats
+
+
+class Region(NamedTuple):
+    """A map in scratch space."""
+
+    images: int
+    rows: int
+    columns: int
+    pitch: int
+
+    @property
+    def pixels(self) -> int:
+        return self.images * self.rows * self.columns
+
+    @property
+    def floats(self) -> int:
+        return round_up(self.pixels * self.pitch + LINE, LINE)  # whole-vector stores may overshoot
+
+    def offset(self, image: Value | int, row: Value | int, column: Value | int) -> Value | int:
+        return ((image * self.rows + row) * self.columns + column) * self.pitch
+
+
+class Block(NamedTuple):
+    """Where an algorithm finds its operands and leaves its results."""
+
+    source: Pointer
+    grid: Pointer  # holds the partner on entry and the product on return
+    workspace: Pointer
+    weights: Pointer  # the slice's panels
+    outer: Pointer  # the same layout
+    resume: Value  # whether `outer` holds sums from the task's earlier blocks
+
+
+@dataclass(frozen=True)
+class Algorithm(ABC):
+    sweep: Sweep
+    target: Target
+    images: int  # in a block
+    rows: int  # of cells in a block
+    slices: int
+    parts: int
+
+    name: ClassVar[str]
+    unit: ClassVar[int] = 1  # a block's rows and columns of cells are multiples of this
+
+    @staticmethod
+    @abstractmethod
+    def suits(sweep: Sweep) -> bool: ...
+
+    @abstractmethod
+    def compute(self, t: Trace, block: Block) -> None:
+        """Add a block to the outer product, then replace the partner with the product."""
+
+    @property
+    @abstractmethod
+    def block_cycles(self) -> float:
+        """The arithmetic of `compute`."""
+
+    @property
+    @abstractmethod
+    def source_pitch(self) -> int: ...
+
+    @property
+    def workspace_floats(self) -> int:
+        return 0
+
+    @property
+    def planes(self) -> int:
+        """How many (depth, width) matrices the packed weights have."""
+        return self.sweep.taps
+
+    def pack(self, taps: Sequence[Value]) -> Sequence[Value]:
+        """The planes' values for one k and a vector of n, from the taps' in the order of `taps`."""
+        return taps
+
+    def unpack(self, planes: Sequence[Value]) -> Sequence[Value]:
+        """The transpose of `pack`."""
+        return planes
+
+    @cached_property
+    def taps(self) -> list[tuple[Tap, Tap]]:
+        """(row, column) of every tap, ordered by phase."""
+        pairs = itertools.product(self.sweep.y.taps, self.sweep.x.taps)
+        return sorted(pairs, key=lambda pair: (pair[0].phase, pair[1].phase))
+
+    @property
+    def groups(self) -> int:
+        return self.sweep.groups
+
+    @property
+    def width(self) -> int:
+        return self.sweep.width
+
+    @cached_property
+    def tile(self) -> tuple[int, int]:
+        return tile_shape(self.target, self.width)
+
+    @property
+    def panel_width(self) -> int:
+        return self.tile[1] * self.target.lanes
+
+    @property
+    def plane_floats(self) -> int:
+        """Packed weights are (groups, panels, planes, depth, panel width)."""
+        return self.sweep.depth * self.panel_width
+
+    @property
+    def panel_floats(self) -> int:
+        return self.planes * self.plane_floats
+
+    @cached_property
+    def slice_panels(self) -> int:
+        return ceil_div(ceil_div(self.width, self.panel_width), self.slices)
+
+    @property
+    def slice_width(self) -> int:
+        return self.slice_panels * self.panel_width
+
+    @property
+    def slice_floats(self) -> int:
+        return self.slice_panels * self.panel_floats
+
+    @property
+    def packed_floats(self) -> int:
+        return self.groups * self.slices * self.slice_floats
+
+    @property
+    def columns(self) -> int:
+        return round_up(self.sweep.x.cells, self.unit)
+
+    @property
+    def cells(self) -> int:
+        return self.images * self.rows * self.columns
+
+    @property
+    def bands(self) -> int:
+        return ceil_div(self.sweep.y.cells, self.rows)
+
+    @property
+    def blocks(self) -> int:
+        return ceil_div(self.sweep.batch, self.images) * self.bands
+
+    @property
+    def tasks(self) -> int:
+        return self.parts * self.groups * self.slices
+
+    @property
+    def passes(self) -> int:
+        return self.sweep.product + self.sweep.outer
+
+    @cached_property
+    def source(self) -> Region:
+        return Region(
+            self.images, self.sweep.y.reach(self.rows), self.sweep.x.reach(self.columns), self.source_pitch
+        )
+
+    @cached_property
+    def grid(self) -> Region:
+        rows, columns = self.rows * self.sweep.y.phases, self.columns * self.sweep.x.phases
+        return Region(self.images, rows, columns, spread(self.slice_width))
+
+    @property
+    def scratch_floats(self) -> int:
+        return self.source.floats + self.grid.floats + round_up(self.workspace_floats, LINE)
+
+    def cycles(self, threads: int) -> float:
+        """An estimate of the whole sweep's time, packing included."""
+        sweep, cache = self.sweep, self.target.cache_bytes // 4
+        fetch = SHARED_CACHE_CYCLES if self.packed_floats < SHARED_CACHE_FLOATS else MEMORY_CYCLES
+        weights = self.slice_floats * (sweep.product + 2 * sweep.outer)
+        staged = (self.source.floats + self.passes * self.grid.floats) / self.target.lanes
+        spilled = min(1, max(0, 2 * (self.scratch_floats + min(weights, cache // 2)) / cache - 1.5))
+        block = self.block_cycles + staged * STAGE_CYCLES + 300
+        block += weights * (fetch / 2 if weights > cache // 2 else 0.03)
+        block += spilled * self.scratch_floats * SHARED_CACHE_CYCLES * 2
+        rounds = ceil_div(self.tasks, threads)
+        packing = self.packed_floats * (sweep.product + 2 * self.parts * sweep.outer) * fetch / threads
+        # A thread that is held up delays the others by a fraction of one task.
+        return (rounds + 0.04 * (threads > 1)) * ceil_div(self.blocks, self.parts) * block + packing
+
+    @classmethod
+    def choices(cls, sweep: Sweep, target: Target, threads: int) -> Iterator[Algorithm]:
+        """Every reasonable way to cut up the work."""
+        height = ceil_div(sweep.y.cells, cls.unit)
+        blocks = [(1, rows * cls.unit) for rows in _shares(height)]
+        blocks += [(images, height * cls.unit) for images in _shares(sweep.batch)[1:]]
+        whole = cls(sweep, target, 1, cls.unit, 1, 1)
+        for slices in {ceil_div(whole.slice_panels, panels) for panels in _shares(whole.slice_panels)}:
+            for images, rows in blocks:
+                one_part = cls(sweep, target, images, rows, slices, 1)
+                for tasks in (threads, threads * TASKS_PER_THREAD):
+                    parts = min(one_part.blocks, ceil_div(tasks, one_part.tasks))
+                    yield cls(sweep, target, images, rows, slices, parts)
+                if one_part.scratch_floats > MOST_SCRATCH_FLOATS:
+                    break
+
+
+def _shares(total: int) -> list[int]:
+    """Sizes, from 1 to `total` in steps of about a fifth, that cut `total` into nearly equal pieces."""
+    counts = {min(total, round(1.2**power)) for power in range(4 * total.bit_length() + 1)}
+    return sorted({ceil_div(total, count) for count in counts} | {2**n for n in range(total.bit_length())})

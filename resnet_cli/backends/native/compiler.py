@@ -1,0 +1,106 @@
+"""Compiling traced kernels, and keeping their machine code on disk."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from resnet_cli.backends.native.target import Target
+from resnet_cli.backends.native.trace import Trace
+from resnet_cli.files import write_atomically
+
+_DIGEST_BYTES = 32
+_loading = threading.Lock()
+
+
+class Kernel(ABC):
+    """A frozen dataclass whose fields decide its code, so that its repr identifies that code."""
+
+    @property
+    @abstractmethod
+    def tasks(self) -> int:
+        """How many independent pieces its work has. Results never depend on which thread takes which."""
+
+    @abstractmethod
+    def trace(self, t: Trace) -> None:
+        """Write the code for task `t.task`."""
+
+
+def machine_code(kernel: Kernel, target: Target, name: str = "kernel") -> bytes:
+    """An object file that defines the function `name`."""
+    trace = Trace(name, target.lanes)
+    kernel.trace(trace)
+    machine = _machine(target)
+    module = llvm.parse_assembly(trace.finish())
+    module.triple, module.data_layout = target.triple, str(machine.target_data)
+    passes = llvm.create_new_module_pass_manager()  # the trace is already unrolled and vectorised
+    passes.add_sroa_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return bytes(machine.emit_object(module))
+
+
+@cache
+def address_of(kernel: Kernel, target: Target) -> int:
+    """The entry point of the compiled kernel, which stays loaded for the life of the process."""
+    identity = f"{_code_version()} {target} {target.features} {kernel!r}"
+    name = "k" + hashlib.sha256(identity.encode()).hexdigest()[:40]
+    with _loading:
+        code = _read_cached(name) or _write_cached(name, machine_code(kernel, target, name))
+        engine = _engine(target)
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        return int(engine.get_function_address(name))
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("RESNET_CACHE") or Path(home, "resnet-cli")) / "kernels"
+
+
+def _read_cached(name: str) -> bytes | None:
+    """The cache is only a short cut: whatever is missing or damaged is compiled again."""
+    with suppress(OSError):
+        stored = (cache_folder() / name).read_bytes()
+        if stored[:_DIGEST_BYTES] == _digest(name, stored[_DIGEST_BYTES:]):
+            return stored[_DIGEST_BYTES:]
+    return None
+
+
+def _write_cached(name: str, code: bytes) -> bytes:
+    with suppress(OSError):
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(cache_folder() / name, [_digest(name, code), code])
+    return code
+
+
+def _digest(name: str, code: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + code).digest()
+
+
+@cache
+def _code_version() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return f"{llvmlite.__version__} {hashlib.sha256(sources).hexdigest()}"
+
+
+def _new_machine(target: Target) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, jit=True)
+
+
+_machine = cache(_new_machine)
+
+
+@cache
+def _engine(target: Target) -> Any:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(target))  # it owns its machine

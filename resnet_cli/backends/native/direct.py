@@ -1,0 +1,167 @@
+"""Direct convolution, for any window: the register tile reads staged pixels through tables of offsets."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from resnet_cli.backends.native.algorithm import SHARED_CACHE_CYCLES, Algorithm, Block, spread
+from resnet_cli.backends.native.multiply import Tile, row_blocks
+from resnet_cli.backends.native.sweep import Sweep
+from resnet_cli.backends.native.target import ceil_div
+from resnet_cli.backends.native.trace import Index, Pointer, Trace, Value
+
+MOST_ROW_POINTERS = 8  # more would not fit x86's integer registers
+CELLS_IN_FIRST_CACHE = 192
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One phase of a block. A run is the floats of one tap, or of a row of taps that lie side by side."""
+
+    t: Trace
+    first_run: Index
+    last_run: Index
+    run_offset: Callable[[Index], Value]
+    window: Callable[[Index], Pointer]  # of a cell, in the staged source
+    pixel: Callable[[Index], Pointer]  # of a cell, in the grid
+
+    def runs(self) -> Iterator[tuple[Index, Value]]:
+        return ((run, self.run_offset(run)) for run in self.t.range(self.first_run, self.last_run))
+
+
+@dataclass(frozen=True)
+class Direct(Algorithm):
+    name = "direct"
+
+    @staticmethod
+    def suits(sweep: Sweep) -> bool:
+        return True
+
+    @property
+    def source_pitch(self) -> int:
+        return spread(self.sweep.depth)
+
+    @cached_property
+    def run_taps(self) -> int:
+        x = self.sweep.x
+        return x.kernel if x.phases == x.dilation == 1 and self.source_pitch == self.sweep.depth else 1
+
+    @property
+    def run_floats(self) -> int:
+        return self.run_taps * self.sweep.depth
+
+    @property
+    def block_cycles(self) -> float:
+        products = self.cells * self.slice_floats / self.target.lanes / 2
+        short_tiles = max(1, 8 / (min(self.cells, self.tile[0]) * self.tile[1]))
+        cycles = products * (self.sweep.product * short_tiles + self.sweep.outer * (1 + 8 / self.cells))
+        if self.source.floats * 8 > self.target.cache_bytes:  # every panel reads the source again
+            cycles += self.passes * self.slice_panels * self.source.floats * SHARED_CACHE_CYCLES / 2
+        return cycles
+
+    def compute(self, t: Trace, block: Block) -> None:
+        for phase in self._phases(t, block):
+            for panel in t.range(0, self.slice_panels):
+                if self.sweep.outer:
+                    self.add_outer(
+                        t,
+                        phase,
+                        panel * self.panel_width,
+                        block.outer + panel * self.panel_floats,
+                        block.resume,
+                    )
+                if self.sweep.product:
+                    self._product(
+                        t, phase, panel * self.panel_width, block.weights + panel * self.panel_floats
+                    )
+
+    def _phases(self, t: Trace, block: Block) -> Iterator[Phase]:
+        y, x = self.sweep.y, self.sweep.x
+        cells = list(itertools.product(range(self.images), range(self.rows), range(self.columns)))
+        windows = t.table([self.source.offset(n, row * y.step, column * x.step) for n, row, column in cells])
+        pixels = t.table([self.grid.offset(n, row * y.phases, column * x.phases) for n, row, column in cells])
+        runs = self.taps[:: self.run_taps]
+        offsets = t.table([self.source.offset(0, row.offset, column.offset) for row, column in runs])
+        phases = [row.phase * x.phases + column.phase for row, column in runs]
+        starts = t.table([sum(other < phase for other in phases) for phase in range(y.phases * x.phases + 1)])
+        for phase in t.range(0, y.phases * x.phases):
+            grid = block.grid + self.grid.offset(0, phase // x.phases, phase % x.phases)
+            first, last = (0, len(runs)) if isinstance(phase, int) else (starts(phase), starts(phase + 1))
+            yield Phase(
+                t,
+                first,
+                last,
+                offsets,
+                lambda cell: block.source + windows(cell),
+                lambda cell, grid=grid: grid + pixels(cell),  # type: ignore[misc]
+            )
+
+    def _product(self, t: Trace, phase: Phase, n: Index, weights: Pointer) -> None:
+        for first, rows in row_blocks(t, self.cells, min(self.tile[0], MOST_ROW_POINTERS)):
+            tile = Tile(t, [phase.pixel(first + row) + n for row in range(rows)], self.tile[1])
+            windows = [phase.window(first + row) for row in range(rows)]
+            for run, offset in phase.runs():
+                self.add_run(
+                    t, tile, windows, offset, n, weights + run * (self.run_floats * self.panel_width)
+                )
+            tile.store()
+
+    def add_run(
+        self, t: Trace, tile: Tile, windows: Sequence[Pointer], offset: Value, n: Index, weights: Pointer
+    ) -> None:
+        for base, k in t.unrolled(self.run_floats, 4):
+            column = [window + (offset + base) + k for window in windows]
+            tile.add_outer(column, weights + base * self.panel_width + k * self.panel_width)
+
+    def add_outer(self, t: Trace, phase: Phase, n: Index, outer: Pointer, resume: Value) -> None:
+        batch = ceil_div(self.cells, ceil_div(self.cells, CELLS_IN_FIRST_CACHE))
+        for start in map(t.integer, t.range(0, self.cells, batch)):
+            stop, started = t.minimum(start + batch, self.cells), t.where(resume, t.integer(1), start) > 0
+            for run, offset in phase.runs():
+                for k, rows in row_blocks(t, self.run_floats, self.tile[0]):
+                    sums = outer + (run * self.run_floats + k) * self.panel_width
+                    tile = Tile(
+                        t, [sums + row * self.panel_width for row in range(rows)], self.tile[1], started
+                    )
+                    for cell in t.range(start, stop):
+                        floats = phase.window(cell) + (offset + k)
+                        tile.add_outer([floats + row for row in range(rows)], phase.pixel(cell) + n)
+                    tile.store()
+
+
+@dataclass(frozen=True)
+class Depthwise(Direct):
+    """One group per channel. The groups take the place of n, so that vectors run across them."""
+
+    name = "depthwise"
+
+    @staticmethod
+    def suits(sweep: Sweep) -> bool:
+        return sweep.depth == sweep.width == 1
+
+    @property
+    def groups(self) -> int:
+        return 1
+
+    @property
+    def width(self) -> int:
+        return self.sweep.groups
+
+    @property
+    def source_pitch(self) -> int:
+        return spread(self.slice_width)
+
+    def add_run(
+        self, t: Trace, tile: Tile, windows: Sequence[Pointer], offset: Value, n: Index, weights: Pointer
+    ) -> None:
+        tile.add_products([window + (offset + n) for window in windows], weights)
+
+    def add_outer(self, t: Trace, phase: Phase, n: Index, outer: Pointer, resume: Value) -> None:
+        for run, offset in phase.runs():
+            tile = Tile(t, [outer + run * self.panel_width], self.tile[1], resume)
+            for cell in t.range(0, self.cells):
+                tile.add_products([phase.window(cell) + (offset + n)], phase.pixel(cell) + n)
+            tile.store()

@@ -1,0 +1,124 @@
+"""Tracing a group's fused formulas: computing a host's inputs, and finishing its results."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from resnet_cli.backends.fusion import Recipe, Slot
+from resnet_cli.backends.native.target import round_up
+from resnet_cli.backends.native.trace import F32, F64, Index, Mask, Pointer, Trace, Value, Variable
+from resnet_cli.ops.formula import Expr, evaluate, operand_keys
+from resnet_cli.ops.graph import Shape
+
+FUNCTIONS: Mapping[str, Callable[..., Value]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "negative": lambda x: x * -1,
+    "abs": lambda x: x.trace.intrinsic("fabs", x.ir.type, x.ir.type, x.ir),
+    "sqrt": lambda x: x.trace.intrinsic("sqrt", x.ir.type, x.ir.type, x.ir),
+    "where": lambda condition, a, b: a.trace.where(condition, a, b),
+    "maximum": lambda a, b: a.trace.maximum(a, b),
+    "minimum": lambda a, b: a.trace.minimum(a, b),
+}
+RUN = 16  # pixels over which per-channel operands and sums stay in registers
+
+
+def rows_of(shape: Shape) -> tuple[int, int]:
+    """A tensor's memory as (pixels, channels). A vector is one pixel."""
+    channels = shape[1] if len(shape) >= 2 else math.prod(shape)
+    return math.prod(shape) // channels, channels
+
+
+def sum_pitch(channels: int) -> int:
+    """The floats that hold one part's float64 sum for all channels, in whole cache lines."""
+    return round_up(2 * channels, 32)
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The channels that a task works on, out of a tensor's `total`."""
+
+    total: int
+    first: Index
+    count: Index
+    ragged: bool  # whether `count` may end in a partial vector
+
+
+class Column:
+    """One vector of channels, with its per-channel operands loaded, ready to be computed at any pixel."""
+
+    def __init__(
+        self, t: Trace, exprs: Sequence[Expr], channels: Channels, offset: Index, mask: Mask
+    ) -> None:
+        self.t, self.exprs, self.offset, self.mask = t, exprs, offset, mask
+        self.channel, self.pitch = channels.first + offset, channels.total
+        slots = operand_keys(exprs)
+        self.fixed = {slot: t.argument(slot.place).broadcast() for slot in slots if slot.span == "single"}
+        self.fixed |= {
+            slot: self.address(slot.place, 0).load(mask) for slot in slots if slot.span == "channel"
+        }
+
+    def address(self, place: int, pixel: Index) -> Pointer:
+        return self.t.argument(place) + self.channel + pixel * self.pitch
+
+    def at(self, pixel: Index, heads: Sequence[Value] = ()) -> list[Value]:
+        def load(slot: Slot) -> Value:
+            if slot.span == "element":
+                return self.address(slot.place, pixel).load(self.mask)
+            return heads[slot.place] if slot.span == "head" else self.fixed[slot]
+
+        # Sums arrive in float64, and a variance needs its constants to match.
+        element = heads[0].ir.type.element if heads else F32
+
+        def apply(function: str, *args: Value) -> Value:
+            return self.t.constant(*args, element) if function == "constant" else FUNCTIONS[function](*args)  # type: ignore[arg-type, call-arg]
+
+        return evaluate(self.exprs, load, apply)
+
+
+def columns(
+    t: Trace, exprs: Sequence[Expr], channels: Channels, pixels: Index
+) -> Iterator[tuple[Column, Iterator[Index]]]:
+    """Cover `pixels` neighbouring pixels: short runs of them, one column of channels at a time."""
+    for start in t.range(0, pixels, RUN):
+        stop = min(pixels, RUN) if isinstance(start, int) else t.minimum(start + RUN, pixels)
+        for offset, mask in t.vectors(channels.count, channels.ragged):
+            yield Column(t, exprs, channels, offset, mask), t.range(start, stop)
+
+
+class Finisher:
+    """A task's stores and sums. Each `part` of the pixels has sums of its own, which `Totals` adds up."""
+
+    def __init__(self, t: Trace, recipe: Recipe, channels: Channels, part: Index) -> None:
+        self.t, self.recipe, self.channels = t, recipe, channels
+        pitch = sum_pitch(channels.total)
+        base = t.argument(recipe.arguments) + part * (len(recipe.sums) * pitch) + channels.first * 2
+        self.sums = [base + index * pitch for index in range(len(recipe.sums))]
+        for total in self.sums:
+            for offset, mask in t.vectors(channels.count, channels.ragged):
+                (total + offset * 2).store(t.constant(0, F64), mask)
+
+    def row(self, first: Index, pixels: Index, heads: Callable[[Index, Column], Sequence[Value]]) -> None:
+        """Finish `pixels` pixels from `first` on. `heads(x, column)` gives the host's results at the x-th."""
+        t, stores, sums = self.t, self.recipe.stores, self.recipe.sums
+        exprs = [expr for _, expr in stores] + [total.expr for total in sums]
+        squared = {total.expr for total in sums if total.squared}
+        elements = [F64 if total.expr in squared else F32 for total in sums]
+        for column, run in columns(t, exprs, self.channels, pixels):
+            running = [Variable(t.constant(0, element)) for element in elements]
+            for x in run:
+                values = column.at(first + x, heads(x, column))
+                for (place, _), value in zip(stores, values, strict=False):
+                    column.address(place, first + x).store(value.to(F32), column.mask)
+                for total, variable, value in zip(sums, running, values[len(stores) :], strict=True):
+                    variable.value += value.to(F64) * value.to(F64) if total.squared else value
+            for base, variable in zip(self.sums, running, strict=True):
+                address = base + column.offset * 2
+                address.store(address.load(column.mask, F64) + variable.value, column.mask)

@@ -1,0 +1,78 @@
+"""Kernels for groups without a host: plain passes, and the per-channel totals that follow a pass with sums."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from resnet_cli.backends.fusion import Recipe
+from resnet_cli.backends.native.compiler import Kernel
+from resnet_cli.backends.native.formulas import Channels, Column, Finisher, rows_of, sum_pitch
+from resnet_cli.backends.native.target import ceil_div, round_up
+from resnet_cli.backends.native.trace import F64, Index, Trace, Value, Variable
+
+TASKS_PER_THREAD = 4  # so that a thread that is held up leaves its share to the others
+SMALLEST_TASK = 1 << 13  # values
+
+
+@dataclass(frozen=True)
+class Pass(Kernel):
+    """Its tasks are parts of the rows times slices of the channels. Arguments: the recipe's, then the sums."""
+
+    recipe: Recipe
+    threads: int
+
+    @property
+    def rows(self) -> int:
+        return rows_of(self.recipe.shape)[0]
+
+    @property
+    def work(self) -> int:
+        pixels, channels = rows_of(self.recipe.shape)
+        return pixels * channels
+
+    @property
+    def parts(self) -> int:
+        return min(self.rows, self._wanted_tasks)
+
+    @property
+    def tasks(self) -> int:
+        return self.parts * ceil_div(rows_of(self.recipe.shape)[1], self._slice_width)
+
+    @property
+    def _wanted_tasks(self) -> int:
+        return min(self.threads * TASKS_PER_THREAD, ceil_div(self.work, SMALLEST_TASK))
+
+    @property
+    def _slice_width(self) -> int:
+        return round_up(ceil_div(rows_of(self.recipe.shape)[1], self._wanted_tasks // self.parts), 16)
+
+    def trace(self, t: Trace) -> None:
+        total, width = rows_of(self.recipe.shape)[1], self._slice_width
+        part, first = t.task % self.parts, t.task // self.parts * width
+        count = total if width >= total else t.minimum(total - first, width)
+        finisher = Finisher(t, self.recipe, Channels(total, first, count, total % t.lanes > 0), part)
+        self.finish(t, finisher, part * self.rows // self.parts, (part + 1) * self.rows // self.parts)
+
+    def finish(self, t: Trace, finisher: Finisher, start: Value, stop: Value) -> None:
+        finisher.row(start, stop - start, lambda x, column: ())
+
+
+@dataclass(frozen=True)
+class Totals(Pass):
+    """Adds up the parts' sums in a fixed order, and hands them to per-channel formulas."""
+
+    sums: int
+    summed_parts: int
+
+    def finish(self, t: Trace, finisher: Finisher, start: Value, stop: Value) -> None:
+        pitch = sum_pitch(finisher.channels.total)
+
+        def totals(x: Index, column: Column) -> list[Value]:
+            running = [Variable(t.constant(0, F64)) for _ in range(self.sums)]
+            for part in t.range(0, self.summed_parts):
+                sums = t.argument(self.recipe.arguments) + part * (self.sums * pitch) + column.channel * 2
+                for index, variable in enumerate(running):
+                    variable.value += (sums + index * pitch).load(column.mask, F64)
+            return [variable.value for variable in running]
+
+        finisher.row(0, 1, totals)

@@ -1,0 +1,115 @@
+"""The thread pool. Each thread runs a whole list of kernels in compiled code, without the GIL."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from queue import SimpleQueue
+
+import numpy as np
+
+from resnet_cli.backends.native.compiler import Kernel, address_of
+from resnet_cli.backends.native.target import Target
+from resnet_cli.backends.native.trace import ADDRESS, I32, I64, KERNEL, Pointer, Trace, Value, ir
+from resnet_cli.ops.graph import Array
+
+_ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+_COUNTERS = 16  # 64-bit words for each launch: tasks claimed, and a cache line later, tasks finished
+_SPINS = 2000  # checks before a waiting thread offers its core to others
+
+
+class Launch:
+    """A compiled kernel bound to its arrays. Calling it runs it alone; `Batch` runs many at less cost."""
+
+    def __init__(self, kernel: Kernel, arrays: Sequence[Array], target: Target, threads: int) -> None:
+        self.target, self.threads, self._arrays = target, threads, arrays
+        self._pointers = np.array([array.ctypes.data for array in arrays], np.uint64)
+        self.row = (address_of(kernel, target), self._pointers.ctypes.data, kernel.tasks)
+
+    def __call__(self) -> None:
+        Batch([self])()
+
+
+class Batch:
+    """Launches that run in order, each shared among the threads."""
+
+    def __init__(self, launches: Sequence[Launch]) -> None:
+        self._launches = launches
+        self._table = np.array([launch.row for launch in launches], np.uint64)
+        self._helpers = min(launches[0].threads, int(self._table[:, 2].max())) - 1
+        self._dispatch = _ENTRY(address_of(_Dispatcher(), launches[0].target))
+
+    def __call__(self) -> None:
+        # Fresh counters make it harmless for a helper to wake up after the others have finished.
+        counters = np.zeros(len(self._table) * _COUNTERS, np.int64)
+        arguments = np.array([self._table.ctypes.data, counters.ctypes.data, _yield_address()], np.uint64)
+        for thread in range(1, self._helpers + 1):
+            _inbox(thread, os.getpid()).put(partial(self._work, arguments, counters, thread))
+        self._work(arguments, counters, 0)
+
+    def _work(self, arguments: Array, counters: Array, thread: int) -> None:
+        self._dispatch(arguments.ctypes.data, len(self._table), thread)
+
+
+@dataclass(frozen=True)
+class _Dispatcher(Kernel):
+    """For each launch: claim and run tasks until none is left, then wait for those that others claimed."""
+
+    tasks = 1
+
+    def trace(self, t: Trace) -> None:
+        build = t.builder
+        table, counters, give_way = map(t.argument, range(3))
+
+        def word(base: Pointer, index: Value | int) -> ir.Value:
+            return build.bitcast((base + index * 2).ir, I64.as_pointer())
+
+        for launch in t.range(0, t.task):
+            code, arguments, tasks = (build.load(word(table, launch * 3 + field)) for field in range(3))
+            claimed, finished = (word(counters, launch * _COUNTERS + at) for at in (0, _COUNTERS // 2))
+            claim, work, wait, spin, done = (build.append_basic_block() for _ in range(5))
+            build.branch(claim)
+
+            build.position_at_end(claim)
+            task = build.atomic_rmw("add", claimed, I64(1), "monotonic")
+            build.cbranch(build.icmp_signed("<", task, tasks), work, wait)
+
+            build.position_at_end(work)
+            arguments = build.inttoptr(arguments, ADDRESS.as_pointer())
+            build.call(build.inttoptr(code, KERNEL.as_pointer()), [arguments, task, t.thread.ir])
+            build.atomic_rmw("add", finished, I64(1), "release")
+            build.branch(claim)
+
+            build.position_at_end(wait)
+            for _ in t.range(0, _SPINS):
+                build.cbranch(
+                    build.icmp_signed("==", build.load_atomic(finished, "acquire", 8), tasks), done, spin
+                )
+                build.position_at_end(spin)
+            build.call(build.bitcast(give_way.ir, ir.FunctionType(I32, []).as_pointer()), [])
+            build.branch(wait)
+
+            build.position_at_end(done)
+
+
+@cache
+def _yield_address() -> int | None:
+    system = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
+    return ctypes.cast(system, ctypes.c_void_p).value
+
+
+@cache
+def _inbox(thread: int, process: int) -> SimpleQueue[Callable[[], None]]:
+    """Start a helper thread; a forked `process` needs its own."""
+    inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            inbox.get()()
+
+    threading.Thread(target=serve, name=f"resnet-{thread}", daemon=True).start()
+    return inbox

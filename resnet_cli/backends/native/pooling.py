@@ -1,0 +1,114 @@
+"""Pooling and its gradient, each as the head of a pass over the result's rows."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
+
+from resnet_cli.backends.native.formulas import Channels, Column, Finisher
+from resnet_cli.backends.native.pointwise import Pass
+from resnet_cli.backends.native.trace import Index, Trace, Value, Variable
+from resnet_cli.ops.graph import Shape
+from resnet_cli.ops.pooling import LOWEST, Pooling
+
+
+@dataclass(frozen=True)
+class PoolingPass(Pass):
+    pooling: Pooling
+    input_shape: Shape
+
+    @property
+    def rows(self) -> int:
+        return self.recipe.shape[0] * self.recipe.shape[2]
+
+    @property
+    def work(self) -> int:
+        return max(
+            super().work,
+            self.input_shape[0] * self.input_shape[1] * self.input_shape[2] * self.input_shape[3],
+        )
+
+    def finish(self, t: Trace, finisher: Finisher, start: Value, stop: Value) -> None:
+        _, _, height, width = self.recipe.shape
+        for row in map(t.integer, t.range(start, stop)):
+            heads = partial(self._heads, t, finisher.channels, row // height, row % height)
+            finisher.row(row * width, width, heads)
+
+    def _heads(
+        self, t: Trace, channels: Channels, image: Value, y: Value, x: Index, column: Column
+    ) -> list[Value]:
+        sources = Column(t, self.recipe.sources, channels, column.offset, column.mask)
+        return self.pixel(t, sources, image, y, t.integer(x))
+
+    @abstractmethod
+    def pixel(self, t: Trace, sources: Column, image: Value, y: Value, x: Value) -> list[Value]:
+        """The op's results at one pixel."""
+
+    def start(self, axis: int, position: Index) -> Index:
+        """The first input pixel of a window, which is negative in the padding."""
+        return position * self.pooling.window.stride[axis] - self.pooling.window.pad[axis]
+
+    def area(self, t: Trace, y: Index, x: Index) -> Value:
+        window = self.pooling.window
+        rows, columns = (
+            t.minimum(
+                t.integer(self.input_shape[2 + a] + window.pad[a] - self.start(a, at)), window.kernel[a]
+            )
+            for a, at in enumerate((y, x))
+        )
+        return t.real(t.maximum(rows, 0) * t.maximum(columns, 0))
+
+    def tap(self, t: Trace, position: tuple[Index, Index], y: Index, x: Index) -> Value:
+        """Which tap of the window at `position` meets the input pixel (y, x)."""
+        row, column = y - self.start(0, position[0]), x - self.start(1, position[1])
+        return t.real(row * self.pooling.window.kernel[1] + column)
+
+
+@dataclass(frozen=True)
+class PoolingForward(PoolingPass):
+    def pixel(self, t: Trace, sources: Column, image: Value, y: Value, x: Value) -> list[Value]:
+        _, _, height, width = self.input_shape
+
+        def covered(axis: int, position: Value) -> tuple[Value, Value]:
+            start = t.integer(self.start(axis, position))
+            stop = start + self.pooling.window.kernel[axis]
+            return t.maximum(start, 0), t.minimum(stop, self.input_shape[2 + axis])
+
+        result, chosen = Variable(t.constant(0 if self.pooling.average else LOWEST)), Variable(t.constant(-1))
+        rows, columns = covered(0, y), covered(1, x)
+        for row in t.range(*rows):
+            for column in t.range(*columns):
+                (value,) = sources.at((image * height + row) * width + column)
+                if self.pooling.average:
+                    result.value += value
+                else:
+                    chosen.value = t.where(
+                        value > result.value, self.tap(t, (y, x), row, column), chosen.value
+                    )
+                    result.value = t.maximum(result.value, value)
+        return [result.value / self.area(t, y, x)] if self.pooling.average else [result.value, chosen.value]
+
+
+@dataclass(frozen=True)
+class PoolingGradient(PoolingPass):
+    """Each input pixel gathers from the windows that cover it, so no two tasks write the same place."""
+
+    def pixel(self, t: Trace, sources: Column, image: Value, y: Value, x: Value) -> list[Value]:
+        window, (height, width) = self.pooling.window, self.pooling.positions
+
+        def covering(axis: int, pixel: Value) -> tuple[Value, Value]:
+            padded, stride = pixel + window.pad[axis], window.stride[axis]
+            first = t.maximum(padded - window.kernel[axis] + stride, 0) // stride
+            return first, t.minimum(padded // stride + 1, self.pooling.positions[axis])
+
+        total = Variable(t.constant(0))
+        rows, columns = covering(0, y), covering(1, x)
+        for row in t.range(*rows):
+            for column in t.range(*columns):
+                dy, *chosen = sources.at((image * height + row) * width + column)
+                if self.pooling.average:
+                    total.value += dy / self.area(t, row, column)
+                else:
+                    total.value += t.where(chosen[0].equals(self.tap(t, (row, column), y, x)), dy, 0)
+        return [total.value]

@@ -1,0 +1,146 @@
+"""Kernels that pack weights into an algorithm's panels, and unpack its outer products into their gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from resnet_cli.backends.native.algorithm import Algorithm
+from resnet_cli.backends.native.compiler import Kernel
+from resnet_cli.backends.native.direct import Depthwise
+from resnet_cli.backends.native.pointwise import SMALLEST_TASK, TASKS_PER_THREAD
+from resnet_cli.backends.native.target import ceil_div
+from resnet_cli.backends.native.trace import Index, Mask, Pointer, Trace, Value, Variable
+
+
+def transposed(t: Trace, rows: Sequence[Value]) -> Sequence[Value]:
+    """Transpose a square of vectors by swapping ever smaller off-diagonal blocks."""
+    rows, size = list(rows), t.lanes // 2
+    while size:
+        upper = [lane - size + t.lanes if lane & size else lane for lane in range(t.lanes)]
+        lower = [lane + size for lane in upper]
+        for row in (row for row in range(t.lanes) if not row & size):
+            a, b = rows[row], rows[row + size]
+            rows[row], rows[row + size] = t.shuffle(a, b, upper), t.shuffle(a, b, lower)
+        size //= 2
+    return rows
+
+
+class Square(NamedTuple):
+    """Up to lanes x lanes values of (outputs, inputs) for every tap."""
+
+    weights: Pointer  # its first value among the weights, which are (outputs, taps, inputs)
+    outputs: Index
+    mask: Mask  # of its inputs
+    packed: Index  # its first value in the first plane
+    depth: Index
+
+
+@dataclass(frozen=True)
+class Repacking(Kernel):
+    """Moves squares through a buffer of (taps, k, n). Arguments: the weights or their gradient, the panels."""
+
+    algorithm: Algorithm
+    threads: int
+
+    @property
+    def tasks(self) -> int:
+        return min(self.threads * TASKS_PER_THREAD, ceil_div(self.algorithm.packed_floats, SMALLEST_TASK))
+
+    @property
+    def n_is_inputs(self) -> bool:
+        return self.algorithm.sweep.y.transposed and not isinstance(self.algorithm, Depthwise)
+
+    @property
+    def matrix(self) -> tuple[int, int]:
+        """A group's (outputs, inputs)."""
+        depth, width = self.algorithm.sweep.depth, self.algorithm.width
+        return (depth, width) if self.n_is_inputs else (width, depth)
+
+    def squares(self, t: Trace) -> Iterator[Square]:
+        """This task's squares, in the weights' own order."""
+        algorithm, (outputs, inputs) = self.algorithm, self.matrix
+        down, across = ceil_div(outputs, t.lanes), ceil_div(inputs, t.lanes)
+        count = algorithm.groups * down * across
+        for square in map(
+            t.integer, t.range(t.task * count // self.tasks, (t.task + 1) * count // self.tasks)
+        ):
+            group, row, column = (
+                square // (down * across),
+                square // across % down * t.lanes,
+                square % across * t.lanes,
+            )
+            k, n = (row, column) if self.n_is_inputs else (column, row)
+            panel = group * (algorithm.slices * algorithm.slice_panels) + n // algorithm.panel_width
+            yield Square(
+                weights=t.argument(0) + (group * outputs + row) * (algorithm.sweep.taps * inputs) + column,
+                outputs=t.minimum(outputs - row, t.lanes),
+                mask=t.first_lanes(inputs - column) if inputs % t.lanes else None,
+                packed=panel * algorithm.panel_floats + k * algorithm.panel_width + n % algorithm.panel_width,
+                depth=t.minimum(algorithm.sweep.depth - k, t.lanes),
+            )
+
+    def taps(self, t: Trace, square: Square, buffer: Pointer) -> Iterator[tuple[Pointer, Pointer]]:
+        """Each tap's first value among the weights, and its place in the buffer."""
+        algorithm = self.algorithm
+        places = t.table(
+            [row.place * algorithm.sweep.x.kernel + column.place for row, column in algorithm.taps]
+        )
+        for tap in t.range(0, algorithm.sweep.taps):
+            yield square.weights + places(tap) * self.matrix[1], buffer + tap * t.lanes**2
+
+    def turn(self, t: Trace, values: Pointer) -> None:
+        """Between (outputs, inputs) and (k, n)."""
+        if not self.n_is_inputs:
+            for row, value in enumerate(transposed(t, [values[row * t.lanes] for row in range(t.lanes)])):
+                values[row * t.lanes] = value
+
+
+@dataclass(frozen=True)
+class Pack(Repacking):
+    def trace(self, t: Trace) -> None:
+        algorithm, taps = self.algorithm, self.algorithm.sweep.taps
+        buffer = t.buffer(taps * t.lanes**2)
+        for square in self.squares(t):
+            for weights, values in self.taps(t, square, buffer):
+                for row in t.range(0, square.outputs):
+                    values[row * t.lanes] = (weights + row * (taps * self.matrix[1])).load(square.mask)
+                self.turn(t, values)
+            for k in t.range(0, square.depth):
+                values, panel = (
+                    buffer + k * t.lanes,
+                    t.argument(1) + square.packed + k * algorithm.panel_width,
+                )
+                for plane, value in enumerate(
+                    algorithm.pack([values[tap * t.lanes**2] for tap in range(taps)])
+                ):
+                    panel[plane * algorithm.plane_floats] = value
+
+
+@dataclass(frozen=True)
+class Unpack(Repacking):
+    """Also adds up the parts, in a fixed order."""
+
+    def trace(self, t: Trace) -> None:
+        algorithm, taps = self.algorithm, self.algorithm.sweep.taps
+        buffer = t.buffer(taps * t.lanes**2)
+        for square in self.squares(t):
+            for k in t.range(0, square.depth):
+                totals = [Variable(t.constant(0)) for _ in range(taps)]
+                for part in t.range(0, algorithm.parts):
+                    panel = (
+                        t.argument(1)
+                        + part * algorithm.packed_floats
+                        + square.packed
+                        + k * algorithm.panel_width
+                    )
+                    planes = [panel[plane * algorithm.plane_floats] for plane in range(algorithm.planes)]
+                    for total, value in zip(totals, algorithm.unpack(planes), strict=True):
+                        total.value += value
+                for tap, total in enumerate(totals):
+                    (buffer + k * t.lanes)[tap * t.lanes**2] = total.value
+            for weights, values in self.taps(t, square, buffer):
+                self.turn(t, values)
+                for row in t.range(0, square.outputs):
+                    (weights + row * (taps * self.matrix[1])).store(values[row * t.lanes], square.mask)

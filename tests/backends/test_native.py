@@ -1,0 +1,183 @@
+"""The native back end against the reference in float64, between guard zones."""
+
+import numpy as np
+import pytest
+from graphs import (
+    assert_matches_reference,
+    convolve,
+    normalize,
+    random_values,
+    relu,
+    residual_block,
+    run,
+    with_gradients,
+)
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from resnet_cli import backends
+from resnet_cli.backends import native
+from resnet_cli.backends.native import NativeBackend, compiler
+from resnet_cli.backends.native.direct import Depthwise, Direct
+from resnet_cli.backends.native.target import Target, host_target
+from resnet_cli.backends.native.winograd import Winograd
+from resnet_cli.engine.program import Plan, Program
+from resnet_cli.ops.convolution import Convolution
+from resnet_cli.ops.formula import exp, minimum, sqrt, where
+from resnet_cli.ops.graph import Tensor, laid_out
+from resnet_cli.ops.pointwise import Moments, pointwise
+from resnet_cli.ops.pooling import Pooling
+from resnet_cli.ops.window import Window
+
+any_backend = st.builds(
+    NativeBackend, st.sampled_from([1, 2, 5]), st.sampled_from([4, 8, 16]).map(host_target)
+)
+share = settings(max_examples=max(1, settings.default.max_examples // 10))
+
+
+def pairs(low, high):
+    return st.tuples(st.integers(low, high), st.integers(low, high))
+
+
+def maps(channels):
+    return st.tuples(st.integers(1, 5), channels, st.integers(1, 15), st.integers(1, 19))
+
+
+@pytest.mark.parametrize("kind", [Direct, Winograd, Depthwise])
+@share
+@given(data=st.data(), backend=any_backend, first_layer=st.booleans())
+def test_convolution_with_any_window_and_any_cut_of_the_work(kind, data, backend, first_layer):
+    window = data.draw(st.builds(Window, pairs(1, 5), pairs(1, 3), pairs(0, 3), pairs(1, 2)))
+    window = Window((3, 3), pad=window.pad) if kind is Winograd else window
+    groups = data.draw(st.integers(2, 70) if kind is Depthwise else st.sampled_from([1, 1, 2, 3]))
+    inputs, outputs = (1, 1) if kind is Depthwise else data.draw(pairs(1, 70))
+    x, w = (
+        Tensor(data.draw(maps(st.just(groups * inputs)))),
+        Tensor((groups * outputs, inputs, *window.kernel)),
+    )
+    assume(min(window.positions(x.shape[2:])) > 0)
+    y = Convolution(window, groups)(pointwise(lambda x: x + 1, x), w)  # the padding must stay zero
+    y = pointwise(lambda y, bias: y + bias, y, Tensor(y.shape[1:2]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            native, "fastest_algorithm", lambda *args: data.draw(st.sampled_from(list(kind.choices(*args))))
+        )
+        assert_matches_reference(backend, with_gradients(y, frozen=[x] * first_layer))
+
+
+@share
+@given(backend=any_backend, batch=st.integers(1, 40), sizes=pairs(1, 150))
+def test_inner_product(backend, batch, sizes):
+    assert_matches_reference(backend, with_gradients(Convolution()(Tensor((batch, sizes[1])), Tensor(sizes))))
+
+
+@share
+@given(
+    any_backend,
+    maps(st.integers(1, 40)),
+    st.builds(Window, pairs(2, 4), pairs(1, 3), pairs(0, 1)),
+    st.booleans(),
+    st.booleans(),
+)
+def test_pooling(backend, shape, window, average, overhang):
+    positions = tuple(count + overhang for count in window.positions(shape[2:]))
+    assume(all(0 <= (positions[a] - 1) * window.stride[a] < shape[2 + a] + window.pad[a] for a in (0, 1)))
+    assert_matches_reference(
+        backend, with_gradients(Pooling(window, positions, average)(relu(Tensor(shape))))
+    )
+
+
+@share
+@given(any_backend, st.one_of(st.lists(st.integers(1, 21), max_size=4), st.tuples(st.integers(1, 70000))))
+def test_formulas_on_any_shape(backend, shape):
+    x, y, single = Tensor(tuple(shape)), Tensor(tuple(shape)), Tensor(())
+    z = pointwise(lambda x, y, s: where(x >= y, -x / sqrt(abs(y) + 1), minimum(x * s, 0.5)), x, y, single)
+    assert_matches_reference(backend, with_gradients(pointwise(lambda z, x: exp(z) - x, z, x)))
+
+
+@pytest.mark.parametrize(("lanes", "channels"), [(4, 6), (8, 16), (16, 20)])
+def test_residual_blocks(lanes, channels):
+    stem = relu(normalize(convolve(Tensor((3, 3, 10, 9)), channels)))
+    y = residual_block(residual_block(stem, channels), 2 * channels, stride=2)
+    assert_matches_reference(NativeBackend(2, host_target(lanes)), with_gradients(y), tolerance=1e-3)
+
+
+def test_a_residual_block_needs_one_pass_besides_its_convolutions():
+    y = residual_block(Tensor((8, 32, 16, 16)), 32)
+    methods = [step.method for step in Plan(NativeBackend(2), [y]).steps if "pack" not in step.method]
+    assert methods == ["native winograd", "native totals"] * 2 + ["native pointwise"]
+
+
+def test_variance_survives_a_large_mean():
+    x = Tensor((64, 3, 16, 16))
+    values = 1e4 + np.random.default_rng(0).standard_normal(x.shape).astype(np.float32)
+    _, variance = run(NativeBackend(2), list(Moments().apply(x)), {x: values})
+    np.testing.assert_allclose(variance, values.astype(np.float64).var(axis=(0, 2, 3)), rtol=1e-4)
+
+
+def test_the_same_thread_count_gives_the_same_bits():
+    outputs = with_gradients(normalize(convolve(Tensor((16, 16, 16, 16)), 16)))
+    first, *others = (run(NativeBackend(4), outputs, random_values(outputs)) for _ in range(5))
+    assert all(np.array_equal(a, b) for other in others for a, b in zip(first, other, strict=True))
+
+
+def test_sixty_four_threads_all_get_work_from_a_batch_of_eight():
+    for channels, side in [(16, 32), (64, 56), (512, 7)]:
+        outputs = with_gradients(convolve(Tensor((8, channels, side, side)), channels))
+        for y in outputs[:2]:
+            assert native.fastest_algorithm(native.sweep_of(y.node), host_target(), 64).tasks >= 60
+
+
+def test_kernels_compile_for_aarch64():
+    neon = Target("aarch64-unknown-linux-gnu", "generic", "+neon", lanes=4, registers=32, cache_bytes=1 << 20)
+    codes = []
+    outputs = with_gradients(Pooling(Window((2, 2)), (7, 7))(normalize(convolve(Tensor((8, 18, 8, 8)), 18))))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            native.pool, "address_of", lambda *args: codes.append(compiler.machine_code(*args)) or 1
+        )
+        backend = NativeBackend(2, neon)
+        Program(
+            backend, outputs, {x: laid_out(backend.zeros(x.size), x.shape) for x in random_values(outputs)}
+        )
+    assert {int.from_bytes(code[18:20], "little") for code in codes} == {183}  # ELF's number for AArch64
+
+
+def test_an_array_in_the_wrong_layout_is_refused():
+    x = Tensor((2, 3, 4, 5))
+    with pytest.raises(ValueError, match="channels-last"):
+        Program(NativeBackend(1), [relu(x)], {x: np.zeros(x.shape, np.float32)})
+
+
+@pytest.mark.parametrize("damage", ["truncated", "flipped", "not a folder"])
+def test_a_damaged_kernel_cache_changes_nothing(damage, tmp_path, monkeypatch):
+    monkeypatch.setenv("RESNET_CACHE", str(tmp_path / "cache"))
+    outputs = [pointwise(lambda x: x * len(damage), Tensor((77,)))]
+    if damage == "not a folder":
+        (tmp_path / "cache").write_text("")
+    else:
+        assert_matches_reference(NativeBackend(1), outputs)
+        for path in compiler.cache_folder().iterdir():
+            code = path.read_bytes()
+            path.write_bytes(
+                code[:50] if damage == "truncated" else code[:100] + bytes(255 - b for b in code[100:])
+            )
+        compiler.address_of.cache_clear()
+    assert_matches_reference(NativeBackend(1), outputs)
+
+
+@pytest.mark.parametrize(
+    ("files", "limited"),
+    [
+        ({"cpu.max": "50000 100000\n"}, True),
+        ({"cpu.max": "max 100000\n"}, False),
+        ({"cpu/cpu.cfs_quota_us": "100000\n", "cpu/cpu.cfs_period_us": "100000\n"}, True),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, False),
+    ],
+)
+def test_a_container_quota_caps_the_threads(files, limited, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda pid: {0, 2, 5}, raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert backends.usable_cores(tmp_path) == (1 if limited else 3)
