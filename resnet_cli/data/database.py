@@ -3,6 +3,8 @@
 import itertools
 import math
 import re
+import subprocess
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +24,23 @@ from resnet_cli.errors import ResnetError
 SMALL_BYTES = 256 << 20  # a database up to this size is read through once when it is opened
 _KEYS_PER_VISIT = 4096
 _one_at_a_time = threading.Lock()  # a process may not have one database open twice
+_READ_THROUGH = """
+import sys, lmdb
+with lmdb.open(sys.argv[1], readonly=True, lock=False).begin(buffers=True) as transaction:
+    for key in transaction.cursor().iternext(values=False):
+        record = transaction.get(key)
+        record and record[-1]
+"""
+
+
+def _is_damaged(path: Path) -> bool:
+    """LMDB trusts its pages, and a damaged one ends the process. So another process reads it first."""
+    command = [sys.executable, "-c", _READ_THROUGH, str(path.absolute())]
+    try:
+        reader = subprocess.run(command, cwd=sys.prefix, capture_output=True, timeout=60)
+    except subprocess.TimeoutExpired:
+        return True
+    return reader.returncode < 0 or b"MDB_" in reader.stderr
 
 
 def is_lmdb(path: Path) -> bool:
@@ -39,8 +58,11 @@ class Database(Source):
         if not is_lmdb(path):
             raise ResnetError(f"{path} is not an LMDB: it must be a folder that holds data.mdb.")
         self.path, self.bytes = path, (path / "data.mdb").stat().st_size
+        self.quick_labels = self.bytes <= SMALL_BYTES
+        if self.quick_labels and _is_damaged(path):
+            raise self._unreadable("data.mdb is damaged or cut short")
         self._keys = self._read_keys()
-        self.size, self.quick_labels = len(self._keys), self.bytes <= SMALL_BYTES
+        self.size = len(self._keys)
         if not self.size:
             raise ResnetError(f"{path} has no records.")
         self.class_names = read_class_names(path / CLASSES_FILE)
@@ -58,21 +80,25 @@ class Database(Source):
                 with database.begin() as transaction:
                     yield transaction
         except lmdb.Error as problem:
-            raise ResnetError(
-                f"Cannot read the LMDB {self.path} ({problem}). Copy or convert it again."
-            ) from None
+            raise self._unreadable(problem) from None
+
+    def _unreadable(self, reason: object) -> ResnetError:
+        return ResnetError(f"Cannot read the LMDB {self.path} ({reason}). Copy or convert it again.")
 
     def _read_keys(self) -> list[bytes]:
+        with self._transaction() as transaction:
+            count = transaction.stat()["entries"]
         keys: list[bytes] = []
-        while True:
+        while len(keys) < count:
             with self._transaction() as transaction:
                 cursor = transaction.cursor()
-                if not (cursor.set_key(keys[-1]) and cursor.next() if keys else cursor.first()):
-                    return keys
-                more = list(itertools.islice(cursor.iternext(values=False), _KEYS_PER_VISIT))
-            if keys and more[-1] <= keys[-1]:
-                raise ResnetError(f"The keys of {self.path} are out of order. Copy or convert it again.")
+                found = cursor.set_key(keys[-1]) and cursor.next() if keys else cursor.first()
+                wanted = min(count - len(keys), _KEYS_PER_VISIT)
+                more = list(itertools.islice(cursor.iternext(values=False), wanted))
+            if not found or len(more) < wanted or (keys and more[-1] <= keys[-1]):
+                raise self._unreadable(f"some of its {count:,} records are missing")
             keys += more
+        return keys
 
     def _datums(self, indices: Indices) -> list[pb.Datum]:
         with self._transaction() as transaction:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from resnet_cli.backends.host_memory import free_host_bytes
 from resnet_cli.config import error_at, find_input
 from resnet_cli.config import schema as pb
 from resnet_cli.data.binaries import open_cifar, open_idx
@@ -30,7 +31,7 @@ def cache_bytes(layer: pb.LayerParameter) -> int:
     """How much memory the layer may fill with samples."""
     if (param := source_param(layer)).HasField("cache_mb"):
         return param.cache_mb << 20
-    return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 8, MAX_CACHE_BYTES)
+    return min(free_host_bytes() // 4, MAX_CACHE_BYTES)
 
 
 def download_hint(missing: str) -> str:

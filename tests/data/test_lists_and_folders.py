@@ -184,5 +184,5 @@ def test_describe_finds_the_test_list(tmp_path):
 
 @pytest.mark.parametrize("layout", [{".": 2}, {"train": 2, "val": 2}, {"images": 2}])
 def test_images_without_class_folders_are_refused(tmp_path, layout):
-    with pytest.raises(ResnetError, match="class folder|each class"):
+    with pytest.raises(ResnetError, match=r"class folder|each class"):
         describe(class_folders(tmp_path, layout))

@@ -95,6 +95,15 @@ def test_a_truncated_database_is_an_error(tmp_path, kept):
         read(data_layer(file.parent))
 
 
+def test_a_record_that_claims_to_run_past_the_file_does_not_kill_the_process(tmp_path):
+    file = lmdb_of(tmp_path / "db", [raw_datum(noise(3, 32, 32))]) / "data.mdb"
+    content = bytearray(file.read_bytes())
+    content[content.index(b"00000000") - 6] = 0x40  # the third byte of the size in the record's header
+    file.write_bytes(content)
+    with pytest.raises(ResnetError, match="Cannot read the LMDB"):
+        read(data_layer(file.parent))
+
+
 def test_a_streamed_database_stays_out_of_memory(tmp_path):
     if not (status := Path("/proc/self/status")).exists():
         pytest.skip("needs Linux's /proc")
