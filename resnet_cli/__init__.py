@@ -9,15 +9,29 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from resnet_cli.config.netspec import NetSpec, layers, params, to_proto, write_solver
     from resnet_cli.config.schema_pb2 import TEST, TRAIN
+    from resnet_cli.deploy.classifier import Classifier
+    from resnet_cli.deploy.export import export, to_onnx
+    from resnet_cli.deploy.predict import Prediction, predict
+    from resnet_cli.deploy.report import report
+    from resnet_cli.engine.net import Net
     from resnet_cli.errors import ResnetError
+    from resnet_cli.training.run import train
+    from resnet_cli.training.solver import Solver
+    from resnet_cli.training.testing import test
 
 __version__ = "0.1.0"
-__all__ = ["TEST", "TRAIN", "NetSpec", "ResnetError", "layers", "params", "to_proto", "write_solver"]
+__all__ = [
+    "TEST", "TRAIN", "Classifier", "Net", "NetSpec", "Prediction", "ResnetError", "Solver", "export",
+    "layers", "params", "predict", "report", "test", "to_onnx", "to_proto", "train", "write_solver",
+]  # fmt: skip
 
 _HOMES = {
     "config.netspec": ("NetSpec", "layers", "params", "to_proto", "write_solver"),
     "config.schema_pb2": ("TEST", "TRAIN"),
-    "deploy.predict": ("predict",),
+    "deploy.classifier": ("Classifier",),
+    "deploy.export": ("export", "to_onnx"),
+    "deploy.predict": ("Prediction", "predict"),
+    "deploy.report": ("report",),
     "engine.net": ("Net",),
     "errors": ("ResnetError",),
     "training.run": ("train",),
@@ -31,3 +45,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

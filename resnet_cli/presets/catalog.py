@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from resnet_cli.engine.pretrained import IMAGENET_STATISTICS
 from resnet_cli.errors import ResnetError
 from resnet_cli.presets import datasets, families, inputs
 from resnet_cli.presets.blocks import TORCHVISION_NAMES, Blocks, Fields
@@ -78,7 +79,7 @@ def cifar10_resnet10(data: Data) -> Recipe:
 
 
 def _with_adam(data: Data, body: Body, blocks: Blocks) -> Recipe:
-    images = inputs.small_images(data, datasets.IMAGENET_STATISTICS)
+    images = inputs.small_images(data, IMAGENET_STATISTICS)
     solver = dict(ADAM, base_lr=0.001, lr_policy="fixed")
     return Recipe(images, body, Schedule(128, epochs=10, snapshot_every=5), solver, blocks)
 

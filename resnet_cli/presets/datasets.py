@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from resnet_cli.data import DEMO_DATA, describe
 from resnet_cli.data.source import Source
+from resnet_cli.engine.pretrained import IMAGENET_STATISTICS
 from resnet_cli.presets.blocks import Fields
 
 Shape = tuple[int, int, int]  # (C, H, W)
 Statistics = tuple[Sequence[float], Sequence[float]]  # each channel's mean and std, for pixels of 0 to 255
 
-IMAGENET_STATISTICS = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 CIFAR10_STATISTICS = [125.3, 123.0, 113.9], [63.0, 62.1, 66.7]
 MNIST_STATISTICS = [0.1307 * 255], [0.3081 * 255]
 
