@@ -55,3 +55,6 @@ weights = click.option(
     help="Weights to load by layer name, later files winning: .caffemodel, .safetensors or hf://OWNER/NAME.",
 )
 as_json = click.option("-json", "as_json", is_flag=True, help="Print the result as JSON.")
+glog = click.option(  # scripts written for Caffe often pass these; the log goes to stderr anyway
+    "-logtostderr", "-alsologtostderr", is_flag=False, flag_value="1", hidden=True, expose_value=False
+)

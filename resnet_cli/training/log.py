@@ -5,15 +5,40 @@ from __future__ import annotations
 import logging
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+from unicodedata import category
+
+from resnet_cli.errors import ResnetError
 
 package_logger = logging.getLogger("resnet_cli")
+ROUTINE = {"routine": True}  # the `extra` of a line that a terminal is spared
+
+
+def listed(value: float | list[float]) -> list[float]:
+    return value if isinstance(value, list) else [value]
+
+
+def output_lines(
+    outputs: Mapping[str, float | list[float]], loss_weights: Mapping[str, float]
+) -> Iterator[str]:
+    """`name = value` for each value of each output, with what it adds to the loss."""
+    for name, values in outputs.items():
+        weight = loss_weights.get(name)
+        for value in listed(values):
+            yield f"{name} = {value:g}" + (f" (* {weight:g} = {weight * value:g} loss)" if weight else "")
 
 
 def printable(text: str) -> str:
     """Escape control characters, so that a name from a user's file cannot drive the terminal."""
-    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)
+    return text if text.isprintable() else "".join(c if _is_harmless(c) else repr(c)[1:-1] for c in text)
+
+
+def _is_harmless(character: str) -> bool:
+    """Besides the visible ones: line ends, tabs, the joiners that some scripts need, and every space."""
+    return character.isprintable() or character in "\n\t\u200c\u200d" or category(character) == "Zs"
 
 
 class CaffeFormatter(logging.Formatter):
@@ -30,8 +55,12 @@ class CaffeFormatter(logging.Formatter):
 class _Stderr(logging.Handler):
     """Caffe's lines for a pipe or file; plain sentences for a terminal."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._terminal = sys.stderr.isatty()
+
     def emit(self, record: logging.LogRecord) -> None:
-        if not sys.stderr.isatty():
+        if not self._terminal:
             line = CaffeFormatter().format(record)
         elif record.levelno >= logging.WARNING:
             line = printable(f"Warning: {record.getMessage()}")
@@ -39,10 +68,34 @@ class _Stderr(logging.Handler):
             return  # the progress bar shows it
         else:
             line = printable(record.getMessage())
-        try:
+        with suppress(OSError):  # a closed terminal or pipe must not end a run
             print(line, file=sys.stderr, flush=True)  # looked up now: the progress bar redirects it
-        except OSError:
-            pass  # a closed terminal or pipe must not end a run
+
+
+class RunLog(logging.Handler):
+    """The log file. Lines wait until it is opened, so a run that fails to start leaves an old log alone."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._waiting: list[str] = []
+        self._file: TextIO | None = None
+
+    def open(self, path: Path, append: bool) -> None:
+        self._file = path.open("a" if append else "w", encoding="utf-8")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._waiting.append(CaffeFormatter().format(record) + "\n")
+        if self._file:
+            lines, self._waiting = self._waiting, []
+            with suppress(OSError):  # on a full disk, it is the next snapshot that stops the run
+                self._file.writelines(lines)
+                self._file.flush()
+
+    def close(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.close()
+        super().close()
 
 
 class _WarnOnce(logging.Filter):
@@ -72,10 +125,27 @@ def attached(handler: logging.Handler) -> Iterator[None]:
     finally:
         package_logger.removeHandler(handler)
         package_logger.setLevel(level)
+        handler.close()
 
 
 @contextmanager
 def on_stderr() -> Iterator[None]:
     """Show the package's log on stderr, as the commands do."""
-    with attached(_Stderr()):
+    with ExitStack() as stack:
+        if not any(isinstance(handler, _Stderr) for handler in package_logger.handlers):
+            stack.enter_context(attached(_Stderr()))
         yield
+
+
+@contextmanager
+def of_run(quiet: bool) -> Iterator[RunLog]:
+    """Log to stderr and to a file, which also gets the error that ends the run. `quiet` ranks log nothing."""
+    file = RunLog()
+    with on_stderr(), attached(file):
+        if quiet:
+            package_logger.setLevel(logging.CRITICAL)
+        try:
+            yield file
+        except ResnetError as problem:
+            file.emit(logging.LogRecord(__name__, logging.ERROR, __file__, 0, "%s", (problem,), None))
+            raise

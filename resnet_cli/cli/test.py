@@ -1,0 +1,91 @@
+"""`resnet test`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from resnet_cli.cli import options
+from resnet_cli.cli.nets import echo_table
+
+if TYPE_CHECKING:
+    from resnet_cli.training.classification import Classification
+    from resnet_cli.training.tester import Outputs
+
+MOST_CLASS_ROWS = 100
+MOST_CONFUSION_COLUMNS = 20
+
+
+@click.command(
+    "test",
+    epilog="""\b
+Examples:
+  resnet test -snapshot run/solver_iter_2000.caffemodel
+  resnet test -model train_val.prototxt -weights alexnet.caffemodel -json
+""",
+)
+@click.option("-snapshot", type=options.PATH, metavar="FILE", help="A .caffemodel or .solverstate of a run.")
+@click.option("-model", type=options.PATH, metavar="NET", help="The net.  [default: the one in the snapshot]")
+@options.weights
+@click.option(
+    "-iterations",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Average over N whole batches, as Caffe does.  [default: each sample once]",
+)
+@click.option(
+    "-top", type=click.IntRange(min=1), default=5, show_default=True, metavar="K", help="For top-k."
+)
+@options.as_json
+@options.gpu
+@options.threads
+@options.stage
+@options.level
+@options.glog
+def command(
+    model: Path | None, weights: list[str], snapshot: Path | None, top: int, as_json: bool, **settings: Any
+) -> None:
+    """Score trained weights on the test set."""
+    if bool(weights) == bool(snapshot):
+        raise click.UsageError("Give either -snapshot FILE, or -model NET and -weights FILE.")
+    from resnet_cli.training.testing import test
+
+    if not model:  # unless it is given, keep the level that the snapshot's net was tested at
+        settings["level"] = settings["level"] or None
+    result = test(model, weights, snapshot, **settings)
+    if as_json:
+        # JSON has no NaN or infinity, so they become null.
+        click.echo(json.dumps(json.loads(json.dumps(result.as_dict(top)), parse_constant=lambda _: None)))
+        return
+    if result.classification:
+        _echo_classification(result.classification, top)
+    echo_outputs(result.outputs)
+
+
+def echo_outputs(outputs: Outputs) -> None:
+    from resnet_cli.training.log import output_lines, printable
+
+    for line in output_lines(outputs, {}):
+        click.echo(printable(line))
+
+
+def _echo_classification(figures: Classification, top: int) -> None:
+    """A row for each class, with its row of the confusion matrix if that fits."""
+    classes = figures.per_class()
+    header = ["", "class", "samples", "precision", "recall"]
+    rows = [
+        [str(label), name, str(samples), *("-" if share is None else f"{share:.4f}" for share in shares)]
+        for label, (name, samples, *shares) in enumerate(classes)
+    ]
+    if len(classes) <= MOST_CONFUSION_COLUMNS:
+        header += ["predicted as:", *map(str, range(len(classes)))]
+        rows = [[*row, "", *map(str, counts)] for row, counts in zip(rows, figures.confusion(), strict=True)]
+    if len(classes) <= MOST_CLASS_ROWS:
+        echo_table([header, *rows], "><".ljust(len(header), ">"))
+    if len(classes) > MOST_CONFUSION_COLUMNS:
+        click.echo("With -json you get every class and the confusion matrix.")
+    shares = (f"top-{k} {figures.top_k(k):.2%}" for k in sorted({1, top}) if k < len(classes))
+    click.echo(", ".join([f"\n{len(figures.labels):,} samples", *shares]))

@@ -1,0 +1,53 @@
+"""`resnet train`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from resnet_cli.cli import options
+from resnet_cli.cli.test import echo_outputs
+
+_EFFECT = click.Choice(["stop", "snapshot", "none"])
+
+
+@click.command(
+    "train",
+    epilog="""\b
+Examples:
+  resnet train -solver run/solver.cfg
+  resnet train -solver run/solver.cfg -snapshot latest -set max_iter=20000
+  mpiexec -n 4 resnet train -solver run/solver.cfg
+""",
+)
+@click.option("-solver", type=options.PATH, required=True, metavar="FILE", help="The solver's config file.")
+@click.option(
+    "-snapshot",
+    type=click.Path(readable=False),
+    metavar="STATE|latest",
+    help="Resume from this .solverstate. 'latest' takes the newest whole one, or starts if there is none.",
+)
+@options.weights
+@click.option(
+    "-set", "overrides", multiple=True, metavar="FIELD=VALUE", help="Override a field of the solver."
+)
+@click.option("-force", is_flag=True, help="Start afresh, and delete an earlier run's snapshots.")
+@options.gpus
+@options.threads
+@options.stage
+@options.level
+@click.option("-sigint_effect", type=_EFFECT, default="stop", show_default=True, help="What Ctrl-C does.")
+@click.option("-sighup_effect", type=_EFFECT, default="snapshot", show_default=True, help="What SIGHUP does.")
+@options.glog
+def command(solver: Path, snapshot: str | None, **settings: Any) -> None:
+    """Train a net, with tests and snapshots."""
+    from resnet_cli.training.log import printable
+    from resnet_cli.training.ranks import join_job
+    from resnet_cli.training.run import train
+
+    result = train(solver, snapshot or None, **settings)
+    if join_job().leads:
+        for title, path in (("Weights", result.model), ("Best weights", result.best_model)):
+            if path:
+                click.echo(printable(f"{title}: {path}"))
+        echo_outputs(result.outputs)

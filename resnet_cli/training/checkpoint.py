@@ -1,0 +1,172 @@
+"""Putting a solver into a snapshot's two messages, and taking it out again bit for bit."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from resnet_cli.config import (
+    array_to_blob,
+    blob_shape,
+    blob_to_array,
+    solver_nets,
+    with_absolute_inputs,
+    without_origins,
+)
+from resnet_cli.config import schema as pb
+from resnet_cli.engine.parameters import ParameterStore
+from resnet_cli.engine.weights import export_weights, load_weights, require_loaded
+from resnet_cli.errors import ResnetError
+from resnet_cli.ops.graph import Array
+from resnet_cli.optim.rates import stage
+from resnet_cli.training.sizing import has_inputs
+from resnet_cli.training.snapshot import FORMAT_VERSION, Snapshot, write_sealed
+from resnet_cli.training.solver import Solver
+
+logger = logging.getLogger(__name__)
+
+
+class Saver:
+    """Writes the snapshots of one solver."""
+
+    def __init__(self, solver: Solver) -> None:
+        self._solver = solver
+        self._record = self._describe()  # now, while the config files are as they were read
+
+    def save_model(self, path: Path) -> int:
+        """Write the weights that tests use, with their record. Returns the file's checksum."""
+        with self._solver.update.averaged():
+            model = export_weights(self._solver.net)
+        model.record.CopyFrom(self._record)
+        model.record.iter, model.record.folder = self._solver.iter, _as_text(path.absolute().parent)
+        return write_sealed(path, model)
+
+    def save(self, model_path: Path, state_path: Path, progress: pb.RunRecord) -> None:
+        """The state comes last, so that a snapshot whose state exists is whole."""
+        solver, store = self._solver, self._solver.net.store
+        state = pb.SolverState(
+            iter=solver.iter,
+            learned_net=_as_text(model_path.absolute()),
+            current_step=stage(solver.config, solver.iter - 1),
+            record=progress,
+        )
+        record = state.record
+        record.model_checksum = self.save_model(model_path)
+        record.format_version, record.seed, record.ranks = FORMAT_VERSION, solver.seed, solver.ranks.size
+        record.train_position = solver.position
+        record.recent_loss.extend(solver.recent_losses)
+        for flat in solver.update.history:
+            for array in _unpack(store, flat):
+                array_to_blob(array, state.history.add())
+        for array in _unpack(store, store.values) if solver.update.average is not None else ():
+            array_to_blob(array, record.unaveraged.add())
+        write_sealed(state_path, state)
+
+    def _describe(self) -> pb.ModelRecord:
+        solver = self._solver
+        fed = solver.testers[0].fed if solver.testers else solver.fed
+        net = fed.net.definition if solver.testers else _untested_net(solver)
+        record = pb.ModelRecord(
+            format_version=FORMAT_VERSION,
+            net=without_origins(with_absolute_inputs(net)),
+            solver=without_origins(solver.config),
+            preprocessing=fed.preprocessing,
+            class_names=fed.class_names,
+        )
+        for layer in record.net.layer:
+            layer.ClearField("blobs")
+        return record
+
+
+def _untested_net(solver: Solver) -> pb.NetParameter:
+    """For a solver without tests: its net's TEST phase if that has data, else the training net."""
+    config = solver.config
+    if config.HasField("net") or config.HasField("net_param"):
+        with_test = pb.SolverParameter()
+        with_test.CopyFrom(config)
+        with_test.MergeFrom(pb.SolverParameter(test_iter=[1], test_interval=1))
+        if has_inputs(net := solver_nets(with_test)[1][0]):
+            return net
+    return solver.net.definition
+
+
+def _as_text(path: Path) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _unpack(store: ParameterStore, flat: Array) -> list[Array]:
+    """An array for each parameter, as Caffe lists them: zeros for those that lie past the end of `flat`."""
+    host = store.backend.to_host(flat)
+    return [
+        store.view(host, p) if store.offsets[p] < len(host) else np.zeros(p.shape, np.float32)
+        for p in store.parameters
+    ]
+
+
+def _pack(store: ParameterStore, flat: Array, blobs: Sequence[pb.BlobProto], origin: Path) -> None:
+    for parameter, blob in zip(store.parameters, blobs, strict=True):
+        if np.prod(blob_shape(blob), dtype=object) != parameter.tensor.size:
+            raise ResnetError(
+                f"{origin} has the shape {blob_shape(blob)} where layer '{parameter.layer}' needs "
+                f"{parameter.shape}. Resume with the net that it was saved from, or use -weights."
+            )
+        if store.offsets[parameter] < len(flat):
+            try:
+                values = blob_to_array(blob).reshape(parameter.shape)
+            except ResnetError as problem:
+                raise ResnetError(f"{origin}: {problem}") from None
+            store.backend.assign(store.view(flat, parameter), values)
+
+
+def restore(solver: Solver, snapshot: Snapshot) -> None:
+    """Bring a new solver to where the snapshot's stood. It must have been given the snapshot's seed."""
+    state, record, store, update = snapshot.state, snapshot.state.record, solver.net.store, solver.update
+    count = len(store.parameters)
+    _check_fit(solver, snapshot)
+    require_loaded(solver.net, load_weights(solver.net, snapshot.model, str(snapshot.path)))
+    for slot, flat in enumerate(update.history):
+        _pack(store, flat, state.history[slot * count : (slot + 1) * count], snapshot.path)
+    if update.average is not None:
+        update.average[...] = store.values
+    if record.unaveraged:
+        _pack(store, store.values, record.unaveraged, snapshot.path)
+    # Caffe saves no position in the data; go on where an unbroken run would be.
+    known = record.HasField("train_position")
+    solver.seek(state.iter, record.train_position if known else state.iter * solver.samples_per_step)
+    solver.recent_losses = list(record.recent_loss)
+    solver.check_weights()
+    if record.ranks not in (0, solver.ranks.size):
+        logger.warning(
+            "%s was saved by %d rank(s), and there are now %d. The data goes on where it stopped; "
+            "an iteration now takes %d samples, and the rate and schedule are unchanged.",
+            *(snapshot.path, record.ranks, solver.ranks.size, solver.samples_per_step),
+        )
+
+
+def _check_fit(solver: Solver, snapshot: Snapshot) -> None:
+    state, saved, kind = snapshot.state, snapshot.model.record, solver.config.type
+    count = len(solver.net.store.parameters)
+    remedy = (
+        "Resume with the files that it was saved from, or start a new run from its .caffemodel with -weights."
+    )
+    if saved.HasField("solver") and _history_kind(saved.solver.type) != _history_kind(kind):
+        raise ResnetError(
+            f"{snapshot.path} holds the history of {saved.solver.type}, not of {kind}. {remedy}"
+        )
+    needed = count * len(solver.update.history)
+    if len(state.history) != needed or len(state.record.unaveraged) not in (0, count):
+        raise ResnetError(
+            f"{snapshot.path} has {len(state.history)} history blobs, and {kind} on this net needs {needed}. "
+            + remedy
+        )
+    before, now = list(saved.class_names), list(solver.fed.class_names)
+    if before and now and before != now:
+        raise ResnetError(
+            f"{snapshot.path} was trained on the classes {before}, and the data has {now}. {remedy}"
+        )
+
+
+def _history_kind(rule: str) -> str:
+    return {"Nesterov": "SGD", "AdamW": "Adam"}.get(rule, rule)

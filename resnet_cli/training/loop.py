@@ -1,0 +1,217 @@
+"""Caffe's training loop: when to test, display, snapshot and stop. Every rank runs it in step."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from resnet_cli.config import schema as pb
+from resnet_cli.errors import ResnetError
+from resnet_cli.training import log
+from resnet_cli.training.best import Best
+from resnet_cli.training.checkpoint import Saver
+from resnet_cli.training.ranks import JobError
+from resnet_cli.training.reporter import Reporter
+from resnet_cli.training.signals import Request, Signals
+from resnet_cli.training.solver import DivergedError, Solver
+from resnet_cli.training.storage import RunFiles
+from resnet_cli.training.tester import Outputs
+
+logger = logging.getLogger(__name__)
+
+LOOK_SECONDS = 0.25  # between reading the device for the progress bar and the check for non-finite values
+QUIET_INTERVAL = 100  # iterations between rows of metrics, when the solver displays none
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    iteration: int
+    model: Path | None  # the newest .caffemodel
+    best_model: Path | None  # with `keep_best`
+    outputs: Outputs  # of the first test net, if it was tested at the last iteration
+    interrupted: bool  # by a signal
+
+
+class Loop:
+    """`saved` is the record of the snapshot that `solver` was restored from, or an empty one."""
+
+    def __init__(self, solver: Solver, files: RunFiles, signals: Signals, saved: pb.RunRecord) -> None:
+        self._solver, self._config, self._ranks = solver, solver.config, solver.ranks
+        self._files, self._signals, self._seconds = files, signals, saved.seconds
+        self._saver = Saver(solver)
+        self._best = None
+        if self._config.keep_best or self._config.early_stop_patience:
+            self._best = Best(self._config, solver.testers[0].fed.net if solver.testers else None, saved)
+        self._saved_iter: int | None = None
+        self._tested: tuple[int, Outputs] = -1, {}
+        self._next_look = 0.0
+        self._interrupted = False
+        self._bar = None
+        if self._ranks.leads and sys.stderr.isatty():
+            from resnet_cli.training.progress import ProgressBar
+
+            self._bar = ProgressBar(solver)
+
+    def run(self, already_saved: bool) -> TrainResult:
+        """Train to the end. `already_saved` says that the run's files hold the present iteration."""
+        solver, files = self._solver, self._files
+        self._saved_iter = solver.iter if already_saved else None
+        with self._ranks.together():
+            self._reporter = Reporter(solver, files.metrics if self._ranks.leads else None, self._seconds)
+        logger.info("Solving %s", solver.net.definition.name)
+        logger.info("Learning Rate Policy: %s", self._config.lr_policy, extra=log.ROUTINE)
+        with ExitStack() as running:
+            running.enter_context(self._signals.caught())
+            if self._bar:
+                running.enter_context(self._bar.shown())
+            try:
+                self._train()
+                self._finish()
+            except DivergedError as problem:
+                raise DivergedError(f"{problem}\n{self._last_snapshot()}") from None
+        newest = None if self._saved_iter is None else files.model(self._saved_iter)
+        best = files.best if self._config.keep_best and files.best.exists() else None
+        outputs = self._tested[1] if self._tested[0] == solver.iter else {}
+        return TrainResult(solver.iter, newest, best, outputs, self._interrupted)
+
+    def _train(self) -> None:
+        solver, config = self._solver, self._config
+        solver.check(weights=True)
+        while solver.iter < config.max_iter and not self._interrupted:
+            if self._is_due(config.test_interval) and (solver.iter or config.test_initialization):
+                self._test()
+                if self._interrupted or self._out_of_patience():
+                    return
+            displayed = self._is_due(config.display or QUIET_INTERVAL)
+            self._saving_on_error(solver.step)
+            if displayed:
+                solver.check()
+                self._reporter.trained()
+            self._reporter.flush()
+            if self._is_due(config.snapshot):
+                self._snapshot()
+            self._serve_requests()
+
+    def _finish(self) -> None:
+        solver, config = self._solver, self._config
+        solver.check(weights=True)
+        if config.snapshot_after_train or self._interrupted:
+            self._snapshot()
+        if not self._interrupted and solver.iter >= config.max_iter:
+            if self._is_due(config.display):
+                self._closing_pass()
+            if self._is_due(config.test_interval) or config.test_whole_set:
+                self._test()
+        self._reporter.flush()
+        self._look()
+        if self._best and self._best.output in self._tested[1]:
+            logger.info(
+                "The best %s was %g, at iteration %d.",
+                self._best.output,
+                self._best.score,
+                self._best.iteration,
+            )
+        if self._interrupted:
+            logger.info("Optimization stopped early. To go on, run the same command with -snapshot latest.")
+        else:
+            logger.info("Optimization Done.")
+
+    def _is_due(self, interval: int) -> bool:
+        return interval > 0 and self._solver.iter % interval == 0
+
+    def _saving_on_error(self, action: Callable[[], None]) -> None:
+        """A bad sample or a lost disk ends the run, but must not cost the work since the last snapshot."""
+        try:
+            action()
+        except (ResnetError, OSError) as problem:
+            if not self._ranks.shares(problem) or not self._solver.iter:
+                raise
+            self._snapshot()
+            raise JobError(f"{problem}\n{self._last_snapshot()}") from None
+
+    def _serve_requests(self) -> None:
+        requests = self._signals.take() | (
+            Request.LOOK if time.monotonic() > self._next_look else Request.NONE
+        )
+        if not (requests := Request(self._ranks.any_bits(requests))):
+            return
+        if Request.LOOK in requests:
+            self._look()
+        if Request.SNAPSHOT in requests:
+            self._snapshot()
+        self._interrupted |= Request.STOP in requests
+
+    def _look(self) -> None:
+        self._solver.check()
+        if self._bar:
+            self._bar.update()
+        self._next_look = time.monotonic() + LOOK_SECONDS
+
+    def _closing_pass(self) -> None:
+        """In Caffe this moves BatchNorm's statistics, so the last test is not quite of the saved weights.
+
+        Caffe's own solvers get Caffe's numbers. One that asks for exact tests has the statistics put back.
+        """
+        store = self._solver.net.store
+        statistics = store.values[store.statistics].copy()
+        self._solver.forward()
+        self._reporter.closing_pass()
+        if self._config.test_whole_set or self._best:
+            store.values[store.statistics] = statistics
+
+    def _test(self) -> None:
+        if self._solver.testers:
+            self._solver.check(weights=True)
+        for index in range(len(self._solver.testers)):
+            if not self._interrupted:
+                self._saving_on_error(partial(self._test_net, index))
+
+    def _test_net(self, index: int) -> None:
+        solver = self._solver
+        self._reporter.testing(index)
+        result = solver.test(index, abandon=lambda: self._signals.stopping)
+        if self._ranks.any_bits(self._signals.stopping):
+            self._interrupted = True
+            return
+        self._reporter.tested(index, result)
+        if index > 0:
+            return
+        self._tested = solver.iter, result.outputs
+        if self._bar:
+            self._bar.note_test(result.outputs)
+        if self._best and self._best.improved(solver.iter, result.outputs) and self._config.keep_best:
+            with self._ranks.together():
+                if self._ranks.leads:
+                    self._saver.save_model(self._files.best)
+
+    def _out_of_patience(self) -> bool:
+        if stop := bool(self._best and self._best.out_of_patience(self._solver.iter)):
+            logger.info("Stopping early: no gain in %d tests.", self._config.early_stop_patience)
+        return stop
+
+    def _snapshot(self) -> None:
+        iteration, files = self._solver.iter, self._files
+        if self._saved_iter == iteration:
+            return
+        self._solver.check(weights=True)
+        progress = pb.RunRecord(seconds=self._reporter.seconds)
+        if self._best:
+            progress.best_score, progress.best_iter = self._best.score, self._best.iteration
+        model, state = files.model(iteration), files.state(iteration)
+        with self._ranks.together():
+            if self._ranks.leads:
+                logger.info("Snapshotting to binary proto file %s", model, extra=log.ROUTINE)
+                logger.info("Snapshotting solver state to binary proto file %s", state, extra=log.ROUTINE)
+                self._saver.save(model, state, progress)
+                if self._config.keep_last:
+                    files.prune(iteration, self._config.keep_last)
+        self._saved_iter = iteration
+
+    def _last_snapshot(self) -> str:
+        if self._saved_iter is None:
+            return "No snapshot has been written."
+        return f"The last good snapshot is {self._files.state(self._saved_iter)}."

@@ -1,0 +1,155 @@
+"""Snapshot files: Caffe's two messages, with a record of the run added and a checksum in front."""
+
+from __future__ import annotations
+
+import logging
+import os
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from google.protobuf.message import Message
+
+from resnet_cli.config import load_weights, read_binary
+from resnet_cli.config import schema as pb
+from resnet_cli.config.loading import MAX_BINARY_BYTES
+from resnet_cli.engine import weights as net_weights
+from resnet_cli.engine.net import Net
+from resnet_cli.engine.pretrained import is_pretrained, read_pretrained
+from resnet_cli.errors import ResnetError
+from resnet_cli.files import write_atomically
+
+logger = logging.getLogger(__name__)
+
+# Fields may be added freely. This goes up only when an older release would misread a file.
+FORMAT_VERSION = 1
+
+_SEAL_BYTES = 6  # a two-byte tag and the checksum
+_SEAL_TAG = pb.SolverState(checksum=0).SerializeToString()[:2]
+_STATE_TAG = pb.SolverState(iter=0).SerializeToString()[:1]  # a net has no number in field 1
+_HDF5_SIGNATURE = b"\x89HDF"
+
+
+class NewerFormatError(ResnetError):
+    """The file is whole, and only a later release can read it."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    path: Path  # of the state
+    state: pb.SolverState
+    model: pb.NetParameter
+
+
+def write_sealed(path: Path, message: pb.NetParameter | pb.SolverState) -> int:
+    """Write `message` behind its checksum, and return that. To Caffe the checksum is an unknown field."""
+    if (size := len(content := message.SerializeToString())) + _SEAL_BYTES > MAX_BINARY_BYTES:
+        raise ResnetError(f"{path} would have {size:,} bytes, and Caffe's format holds at most 2 GiB.")
+    checksum = zlib.crc32(content)
+    try:
+        write_atomically(path, [type(message)(checksum=checksum).SerializeToString(), content])
+    except OSError as problem:
+        raise ResnetError(
+            f"Cannot write {path}: {problem.strerror}. Earlier snapshots are whole; "
+            "once that is mended, go on with -snapshot latest."
+        ) from None
+    return checksum
+
+
+def _inspect(path: Path) -> bool:
+    """Refuse a file that does not match its checksum, if it has one. True if it is a solver state."""
+    try:
+        with path.open("rb") as file:
+            seal = file.read(_SEAL_BYTES)
+            if seal.startswith(_HDF5_SIGNATURE):
+                raise ResnetError(
+                    f"{path} is an HDF5 snapshot, which is not supported. "
+                    "Have Caffe save it again with snapshot_format: BINARYPROTO."
+                )
+            if not seal.startswith(_SEAL_TAG):
+                return seal.startswith(_STATE_TAG)
+            first = file.read(1)
+            checksum = zlib.crc32(first)
+            while chunk := file.read(1 << 18):
+                checksum = zlib.crc32(chunk, checksum)
+    except OSError as problem:
+        raise ResnetError(f"Cannot read {path}: {problem.strerror}.") from None
+    if not first or seal[2:] != checksum.to_bytes(4, "little"):
+        raise ResnetError(
+            f"{path} is truncated or damaged: it does not match its checksum. Use another snapshot."
+        )
+    return first == _STATE_TAG
+
+
+def _check_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise NewerFormatError(
+            f"{path} has snapshot format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade resnet-cli."
+        )
+
+
+def read_weights(path: Path) -> pb.NetParameter:
+    """A .caffemodel, ours or Caffe's."""
+    if _inspect(path):
+        raise ResnetError(
+            f"{path} is a solver state, which holds no weights. Give its .caffemodel, or use -snapshot."
+        )
+    model = load_weights(path)
+    _check_version(path, model.record.format_version)
+    if model.record.folder:
+        for layer in model.record.net.layer:
+            _follow_move(layer, str(model.record.folder), path.absolute().parent)
+    return model
+
+
+def read_snapshot(path: Path) -> Snapshot:
+    """A .solverstate, ours or Caffe's, with the weights that belong to it."""
+    if not _inspect(path):
+        kind = "holds weights" if read_binary(path, pb.NetParameter).ListFields() else "holds something else"
+        raise ResnetError(
+            f"{path} {kind}, not a solver state. To resume, give the .solverstate; "
+            "to start a new run from a .caffemodel, use -weights."
+        )
+    state = read_binary(path, pb.SolverState)
+    _check_version(path, state.record.format_version)
+    if state.iter < 0 or not isinstance(state.learned_net, str) or not state.learned_net:
+        raise ResnetError(f"{path} is truncated or damaged: it has no iteration and weights file.")
+    named = Path(state.learned_net)
+    places = [path.with_suffix(".caffemodel"), path.parent / named.name, named]  # the folder may have moved
+    if (found := next(filter(os.path.isfile, places), None)) is None:
+        raise ResnetError(
+            f"{path} needs its weights, {named.name}, which are neither beside it nor at {named}."
+        )
+    model = read_weights(found)
+    if state.record.HasField("model_checksum") and model.checksum != state.record.model_checksum:
+        raise ResnetError(f"{found} is not the file that was saved with {path}. Use another snapshot.")
+    return Snapshot(path, state, model)
+
+
+def read_model(path: str | os.PathLike[str]) -> pb.NetParameter:
+    """The weights and record of a snapshot, given either of its files."""
+    return read_snapshot(Path(path)).model if _inspect(Path(path)) else read_weights(Path(path))
+
+
+def _follow_move(message: Message, old_folder: str, new_folder: Path) -> None:
+    """Point each path that leads nowhere at the data that moved along with the snapshot, if there is any."""
+    for field, value in message.ListFields():
+        if isinstance(value, Message):
+            _follow_move(value, old_folder, new_folder)
+        elif isinstance(value, str) and os.path.isabs(value) and not os.path.exists(value):
+            moved = os.path.normpath(new_folder / os.path.relpath(value, old_folder))
+            if os.path.exists(moved):
+                setattr(message, field.name, moved + "/" * value.endswith("/"))
+
+
+def load_into(net: Net, sources: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """Load weights by layer name, later sources winning, and return the layers that got any."""
+    loaded: dict[str, None] = {}
+    for source in map(os.fspath, sources):
+        weights = read_pretrained(source, net) if is_pretrained(source) else read_weights(Path(source))
+        names = net_weights.load_weights(net, weights, source)
+        logger.info("Loaded %d layers from %s: %s", len(names), source, ", ".join(names))
+        loaded.update(dict.fromkeys(names))
+    return list(loaded)

@@ -1,0 +1,253 @@
+"""The solver: a training net and its update, stepped one iteration at a time."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from os import PathLike
+
+import numpy as np
+
+from resnet_cli import backends
+from resnet_cli.config import error_at, find_input, load_solver, locate, solver_nets
+from resnet_cli.config import schema as pb
+from resnet_cli.engine.weights import check_weights, fresh_layers
+from resnet_cli.optim.checks import check_solver
+from resnet_cli.training.exchange import Exchange
+from resnet_cli.training.feeding import FedNet
+from resnet_cli.training.ranks import JobError, MpiRanks, Ranks
+from resnet_cli.training.snapshot import load_into
+from resnet_cli.training.tester import Tester, TestResult
+from resnet_cli.training.update import Update
+
+logger = logging.getLogger(__name__)
+
+
+class DivergedError(JobError):
+    """A loss, gradient or weight is no longer finite."""
+
+
+def pick_seed(config: pb.SolverParameter) -> int:
+    return config.random_seed if config.random_seed >= 0 else secrets.randbits(63)
+
+
+class Solver:
+    """Builds the nets of a solver file or message. Call `load` once, then `step`; close it after use.
+
+    All that is random follows from `seed` and `position`, the number of samples read so far by all ranks.
+    """
+
+    def __init__(
+        self,
+        config: pb.SolverParameter | str | PathLike[str],
+        backend: backends.Backend | None = None,
+        *,
+        stages: Sequence[str] = (),
+        level: int | None = None,
+        seed: int | None = None,
+        ranks: Ranks | None = None,
+    ) -> None:
+        self.config = config = config if isinstance(config, pb.SolverParameter) else load_solver(config)
+        check_solver(config)
+        self.backend, self.ranks = backend or backends.select(), ranks or Ranks()
+        self.seed = pick_seed(config) if seed is None else seed
+        self.iter = self.position = self._checked_iter = 0
+
+        training, tests = solver_nets(config, stages, level)
+        with ExitStack() as opened:
+            self.fed = FedNet(training, self.backend, self.seed)
+            opened.callback(self.fed.close)
+            self.net = self.fed.net
+            self._check_learns()
+            self.testers: list[Tester] = []
+            for definition in tests:
+                fed = FedNet(definition, self.backend, self.seed, self.fed.class_names, share=self.net)
+                opened.callback(fed.close)
+                self.testers.append(Tester(fed, self.ranks))
+            self._warn_about_coverage()
+            self.update = Update(config, self.net.store, self.ranks.size)
+            self._link()
+            self.close = opened.pop_all().close
+        self._window = self.backend.zeros(config.average_loss)  # a ring of the latest losses
+        self._losses = 0  # how many have been put in it
+
+    def load(self, weights: Sequence[str | PathLike[str]] = ()) -> None:
+        """Start from these weights, else from the solver's `weights` field, else from the fillers."""
+        if sources := weights or self._configured_weights():
+            loaded = load_into(self.net, sources)
+            logger.info("Starting fresh: %s", ", ".join(fresh_layers(self.net, loaded)) or "no layer")
+            for tester in self.testers:
+                if tester.fed.net.store.parameters:  # layers that only this test net has
+                    load_into(tester.fed.net, sources)
+        if self.update.average is not None:
+            self.update.average[...] = self.net.store.values
+        self.check_weights()
+
+    def check_weights(self) -> None:
+        for net in (self.net, *(tester.fed.net for tester in self.testers)):
+            check_weights(net)
+
+    @property
+    def samples_per_step(self) -> int:
+        return self.fed.batch_size * self.config.iter_size * self.ranks.size
+
+    def step(self) -> None:
+        """One iteration. Nothing is read back from the device; call `check` now and then."""
+        self.update.prepare(self.iter)
+        if self.config.iter_size == 1:
+            self._feed(self.position)
+        self._iterate()
+        self._remember_loss()
+        self.iter += 1
+        self.position += self.samples_per_step
+
+    def forward(self) -> None:
+        """Caffe's closing pass: the next batch's loss joins the window, and no weight learns from it."""
+        self._feed(self.position)
+        self.net.training.run()
+        self.update.loss[...] = self.net.loss
+        if self._exchange:
+            self._exchange.finish()
+        self._remember_loss()
+
+    def test(self, index: int = 0, abandon: Callable[[], bool] = lambda: False) -> TestResult:
+        """The test that is due now. As in Caffe, each goes on in the data where the one before it stopped."""
+        config, count = self.config, self.config.test_iter[index]
+        done = max(-(-self.iter // config.test_interval) - (not config.test_initialization), 0)
+        batches = None if config.test_whole_set else range(done * count, (done + 1) * count)
+        with self.update.averaged():
+            return self.testers[index].run(batches, abandon=abandon)
+
+    @property
+    def recent_losses(self) -> list[float]:
+        """Up to `average_loss` of them, oldest first."""
+        ring = self.backend.to_host(self._window)
+        return [float(loss) for loss in np.roll(ring, -self._losses)[max(len(ring) - self._losses, 0) :]]
+
+    @recent_losses.setter
+    def recent_losses(self, losses: Sequence[float]) -> None:
+        kept = np.array(losses[-len(self._window) :], np.float32)
+        self.backend.assign(self._window[: len(kept)], kept)
+        self._losses = len(kept)
+
+    def seek(self, iteration: int, position: int) -> None:
+        self.iter = self._checked_iter = iteration
+        self.position = position
+
+    def check(self, weights: bool = False) -> None:
+        """Raise DivergedError if an iteration has failed. With `weights`, look at the latest ones too."""
+        failed = self._checked_iter + self.update.take_count()
+        self._checked_iter = failed
+        xp, store = self.backend.xp, self.net.store
+        if failed < self.iter:
+            self.seek(failed, self.position - (self.iter - failed) * self.samples_per_step)
+            xp.nan_to_num(store.values[store.statistics], copy=False)  # later batches have spoilt them
+        elif not weights or xp.isfinite(store.values).all():
+            return
+        with np.errstate(all="ignore"):
+            layer = self._first_bad_layer()
+        place = f", first in layer '{layer}'" if layer else ""
+        remedy = (
+            f"Try a lower base_lr than {self.config.base_lr:g}, a warm-up (warmup_iter) or clip_gradients."
+        )
+        raise DivergedError(
+            f"A loss, gradient or weight is not finite (NaN or infinity) at iteration {self.iter}{place}.\n"
+            + (
+                remedy
+                if self.iter
+                else "No update was made: check the data and the initial weights, not base_lr."
+            )
+        )
+
+    def _first_bad_layer(self) -> str | None:
+        """Repeat the iteration's batches with the weights that they met."""
+        for position in self._batch_positions():
+            self._feed(position)
+            self.net.training.run()
+            if layer := next(filter(None, self.ranks.gather(self.net.first_bad_layer())), None):
+                return layer
+        return None
+
+    def _link(self) -> None:
+        """Join as much of an iteration into one call as the ranks and iter_size allow."""
+        net, link, ranks = self.net, self.backend.link, self.ranks
+        loss = net.training.arrays[net.model.loss]
+
+        def keep_loss() -> None:
+            self.update.loss[...] = loss
+
+        self._exchange = exchange = (
+            Exchange(net, self.update.loss, ranks) if isinstance(ranks, MpiRanks) else None
+        )
+        if self.config.iter_size == 1 and not exchange:
+            self._iterate = link([*net.training.calls, keep_loss, *self.update.calls])
+            return
+        if self.config.iter_size > 1:
+            self._sum = self.backend.zeros(net.store.learned)
+            stages = [self._accumulate, *([lambda: exchange.send(net.store.gradients)] if exchange else [])]
+        elif exchange:
+            stages = [exchange.run_pass, keep_loss]
+        stages += [*([exchange.finish] if exchange else []), link(self.update.calls)]
+
+        def iterate() -> None:
+            with np.errstate(all="ignore"):
+                for stage in stages:
+                    stage()
+
+        self._iterate = iterate
+
+    def _accumulate(self) -> None:
+        """Sum the gradients of `iter_size` batches, and average their losses."""
+        gradients, loss = self.net.store.gradients, self.update.loss
+        self._sum[...] = loss[...] = 0
+        for position in self._batch_positions():
+            self._feed(position)
+            self.net.training.run()
+            self._sum += gradients
+            loss += self.net.loss
+        gradients[...] = self._sum
+        loss /= self.config.iter_size
+
+    def _batch_positions(self) -> range:
+        """Where each round of batches in this iteration starts: one batch for each rank."""
+        return range(
+            self.position, self.position + self.samples_per_step, self.fed.batch_size * self.ranks.size
+        )
+
+    def _feed(self, position: int) -> None:
+        position += self.ranks.rank * self.fed.batch_size
+        with self.ranks.together():
+            self.fed.fill(position, self.fed.batch_size * self.ranks.size)
+        self.net.begin(self.net.training, key=position)
+
+    def _remember_loss(self) -> None:
+        slot = self._losses % len(self._window)
+        self._window[slot : slot + 1] = self.update.loss
+        self._losses += 1
+
+    def _configured_weights(self) -> list[str]:
+        names = [name.strip() for entry in self.config.weights for name in entry.split(",") if name.strip()]
+        return [
+            name if name.startswith("hf://") else str(find_input(name, self.config, "weights"))
+            for name in names
+        ]
+
+    def _check_learns(self) -> None:
+        if not self.net.model.losses:
+            raise error_at(
+                self.net.definition, "the TRAIN net has no loss. Add one, such as SoftmaxWithLoss."
+            )
+        if not self.net.store.learned:
+            raise error_at(self.net.definition, "no weight can learn: there are none, or every lr_mult is 0.")
+
+    def _warn_about_coverage(self) -> None:
+        for index, (tester, batches) in enumerate(zip(self.testers, self.config.test_iter, strict=True)):
+            size, batch = tester.fed.size, tester.fed.batch_size
+            if size and size != batches * batch and not self.config.test_whole_set:
+                logger.warning(
+                    "%s: test_iter %d times batch_size %d is %d samples, but the test set has %d. "
+                    "Set test_whole_set: true to count each exactly once.",
+                    *(locate(self.config, f"test_iter[{index}]"), batches, batch, batches * batch, size),
+                )

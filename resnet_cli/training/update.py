@@ -1,0 +1,142 @@
+"""The weight update as a program of its own: one fused pass over each group of parameters."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from resnet_cli.backends.base import ALIGNMENT
+from resnet_cli.config import schema as pb
+from resnet_cli.engine.parameters import Group, ParameterStore
+from resnet_cli.engine.program import Program
+from resnet_cli.ops.formula import Expr, sqrt, where
+from resnet_cli.ops.graph import Array, Tensor
+from resnet_cli.ops.pointwise import ChannelSum, Total, pointwise, pointwise_many
+from resnet_cli.optim.rates import learning_rate
+from resnet_cli.optim.rules import RULES, Factors, Terms, averaging_share, bias_corrections
+
+
+class Update:
+    """Applies the store's gradients, which are sums over `iter_size` batches on each of `ranks` ranks.
+
+    Call `prepare(step)`, then make `calls`. From the first update whose loss, gradients or statistics are
+    not finite, the weights stand still. The host can so look as seldom as it likes, and still find the
+    iteration that failed and the weights that it failed with.
+    """
+
+    def __init__(self, config: pb.SolverParameter, store: ParameterStore, ranks: int = 1) -> None:
+        self._config, self._store, self._ranks = config, store, ranks
+        self._backend = backend = store.backend
+        self._rule = RULES[config.type]
+        self.history = [backend.zeros(store.learned) for _ in range(self._rule.slots)]
+        self.average = backend.zeros(store.size) if config.ema_decay else None
+        self.loss = backend.zeros(1)  # this iteration's, written by the caller
+        self._factors = backend.zeros(4)  # those of `Factors`, then the averaging share
+        self._health = backend.zeros(2)  # 1 until an update fails; the number of updates applied
+        backend.assign(self._health, np.array([1, 0]))
+
+        self._storage: dict[Tensor, Array] = {}
+        self.calls = self._program(self._updates()).calls
+        if self.average is not None:
+            self.calls += self._program([self._averaged_weights(self.average)]).calls
+
+    def prepare(self, step: int) -> None:
+        config = self._config
+        factors = learning_rate(config, step), *bias_corrections(config, step), averaging_share(config, step)
+        with np.errstate(over="ignore"):
+            self._backend.assign(self._factors, np.array(factors, self._backend.dtype))
+
+    def take_count(self) -> int:
+        """The number of updates applied since the last call. This waits for the device."""
+        count = int(self._backend.to_host(self._health)[1])
+        self._backend.assign(self._health[1:], 0)
+        return count
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """For a while, give the nets the moving average of the weights, if one is kept."""
+        if self.average is None:
+            yield
+            return
+        values, raw = self._store.values, self._store.values.copy()
+        values[...] = self.average
+        try:
+            yield
+        finally:
+            values[...] = raw
+
+    def _updates(self) -> list[Tensor]:
+        gradients = self._rows(self._store.gradients)
+        scale = self._gradient_scale(gradients)
+        healthy, count = self._check_health(gradients)
+        factors = [self._one(self._factors, index) for index in range(3)]
+        updated = [y for group in self._store.groups for y in self._update(group, healthy, scale, *factors)]
+        return [healthy, count, *updated]
+
+    def _gradient_scale(self, gradients: Tensor) -> Tensor:
+        """Averages and clips. Caffe measures the norm before it divides by iter_size."""
+        limit, share = self._config.clip_gradients * self._ranks, 1 / (self._config.iter_size * self._ranks)
+        if limit < 0:
+            return pointwise(lambda: share, shape=())
+        squares = _total(pointwise(lambda gradient: gradient**2, gradients))
+        return pointwise(
+            lambda squares: where(sqrt(squares) > limit, limit / sqrt(squares), 1) * share, squares
+        )
+
+    def _check_health(self, gradients: Tensor) -> tuple[Tensor, ...]:
+        statistics = self._rows(self._store.values[self._store.statistics])
+        totals = [self._one(self.loss, 0), *(_total(x) for x in (gradients, statistics) if x.size)]
+
+        def formula(healthy: Expr, count: Expr, *totals: Expr) -> Terms:
+            for total in totals:
+                healthy = where(abs(total) < math.inf, healthy, 0)
+            return healthy, count + healthy
+
+        health = self._one(self._health, 0), self._one(self._health, 1)
+        return self._replacing(health, pointwise_many(formula, *health, *totals))
+
+    def _update(self, group: Group, *scalars: Tensor) -> tuple[Tensor, ...]:
+        def formula(healthy: Expr, scale: Expr, rate: Expr, *operands: Expr) -> Terms:
+            unbias_mean, unbias_root, gradient, weight, *history = operands
+            now = Factors(rate * group.lr_mult, unbias_mean, unbias_root)
+            moved, *history = self._rule.apply(
+                self._config, now, group.decay_mult, weight, gradient * scale, *history
+            )
+            return where(healthy > 0, moved, weight), *history
+
+        flats = self._store.gradients, self._store.values, *self.history
+        gradient, *state = (self._rows(flat[group.span]) for flat in flats)
+        return self._replacing(tuple(state), pointwise_many(formula, *scalars, gradient, *state))
+
+    def _averaged_weights(self, flat: Array) -> Tensor:
+        average, weights, share = (
+            self._rows(flat),
+            self._rows(self._store.values),
+            self._one(self._factors, 3),
+        )
+        moved = pointwise(lambda old, new, share: old + (new - old) * share, average, weights, share)
+        return self._replacing((average,), (moved,))[0]
+
+    def _rows(self, flat: Array) -> Tensor:
+        return self._leaf(flat.reshape(-1, ALIGNMENT))
+
+    def _one(self, flat: Array, index: int) -> Tensor:
+        return self._leaf(flat[index : index + 1].reshape(()))
+
+    def _leaf(self, array: Array) -> Tensor:
+        leaf = Tensor(tuple(array.shape))
+        self._storage[leaf] = array
+        return leaf
+
+    def _replacing(self, leaves: tuple[Tensor, ...], results: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        self._storage.update({y: self._storage[x] for x, y in zip(leaves, results, strict=True)})
+        return results
+
+    def _program(self, outputs: list[Tensor]) -> Program:
+        return Program(self._backend, outputs, self._storage)
+
+
+def _total(rows: Tensor) -> Tensor:
+    """Summing the columns first lets the back end spread the work over its threads."""
+    return Total()(ChannelSum()(rows))
