@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from resnet_cli.errors import ResnetError
-from resnet_cli.ops.graph import Array, Namespace, Node, Tensor
+from resnet_cli.ops.graph import Array, Namespace, Node, Shape, Tensor
 
 Call: TypeAlias = Callable[[], None]
 ALIGNMENT = 64  # floats; suits cache lines and cuDNN alike
@@ -71,3 +72,27 @@ class Backend(ABC):
     def free_bytes(self) -> int | None:
         """The free memory of a device; None when arrays live in the host's memory."""
         return None
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def round_up(a: int, multiple: int) -> int:
+    return ceil_div(a, multiple) * multiple
+
+
+def rows_of(shape: Shape) -> tuple[int, int]:
+    """A tensor's memory as (pixels, channels). A vector is one pixel."""
+    channels = shape[1] if len(shape) >= 2 else math.prod(shape)
+    return math.prod(shape) // channels, channels
+
+
+def checked(array: Array, tensor: Tensor) -> Array:
+    """Compiled code gets a bare address, so the array must be exactly what it was compiled for."""
+    in_memory_order = np.moveaxis(array, 1, -1) if array.ndim > 2 else array
+    if array.dtype != np.float32 or array.shape != tensor.shape or not in_memory_order.flags.c_contiguous:
+        raise ValueError(
+            f"expected channels-last float32 {tensor.shape}, got {array.dtype} {array.shape}, strides {array.strides}"
+        )
+    return array

@@ -20,6 +20,7 @@ from resnet_cli.ops.graph import Node, Shape, Tensor
 from resnet_cli.ops.pointwise import ChannelSum, Moments, Pointwise
 
 MOST_INLINED_TERMS = 40
+MOST_GROUP_NODES = 24  # like the limit above, it keeps a kernel small
 
 
 class Hosting(NamedTuple):
@@ -52,6 +53,11 @@ class Recipe:
     sources: tuple[Expr, ...]
     stores: tuple[tuple[int, Expr], ...]  # (place, value)
     sums: tuple[Sum, ...]
+
+    @property
+    def finishing(self) -> list[Expr]:
+        """The values to store, then those to sum."""
+        return [expr for _, expr in self.stores] + [total.expr for total in self.sums]
 
 
 @dataclass(eq=False)
@@ -199,7 +205,8 @@ class _Fuser:
         operands = operand_keys(exprs)
         group = _latest([*map(self.maker.get, operands), other])
         unfinished = (x for x in operands if group and self.maker.get(x) is group and x not in group.stores)
-        return group if group and group.shape == shape and not any(unfinished) else None
+        fits = group and group.shape == shape and len(group.nodes) < MOST_GROUP_NODES
+        return group if fits and not any(unfinished) else None
 
     def _place(self, node: Node, shape: Shape, exprs: Sequence[Expr]) -> Group:
         group = self._open_group(shape, exprs)

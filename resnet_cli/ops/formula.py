@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 T = TypeVar("T")
 Term: TypeAlias = "Expr | float"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Expr:
     """A NumPy function, by name, of other expressions; or an "operand" or "constant" with its key or value."""
 
     function: str
     args: tuple[Any, ...]
+    children: tuple[Expr, ...] = field(init=False, repr=False, compare=False)
+    _hash: int = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:  # an expression never changes, and graphs have very many
+        self.children = () if self.function in ("operand", "constant") else self.args
+        self._hash = hash((self.function, self.args))
 
     def __add__(self, other: Term) -> Expr:
         return self if other == 0 else call("add", self, other)
@@ -61,14 +66,6 @@ class Expr:
 
     def __hash__(self) -> int:
         return self._hash
-
-    @cached_property
-    def _hash(self) -> int:
-        return hash((self.function, self.args))
-
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return () if self.function in ("operand", "constant") else self.args
 
 
 def operand(key: Hashable) -> Expr:

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 from resnet_cli import backends
 from resnet_cli.backends import native
+from resnet_cli.backends.cache import cache_folder
 from resnet_cli.backends.native import NativeBackend, compiler
 from resnet_cli.backends.native.direct import Depthwise, Direct
 from resnet_cli.backends.native.target import Target, host_target
@@ -48,7 +49,9 @@ def maps(channels):
 @given(data=st.data(), backend=any_backend, first_layer=st.booleans())
 def test_convolution_with_any_window_and_any_cut_of_the_work(kind, data, backend, first_layer):
     window = data.draw(st.builds(Window, pairs(1, 5), pairs(1, 3), pairs(0, 3), pairs(1, 2)))
-    window = Window((3, 3), pad=window.pad) if kind is Winograd else window
+    if kind is Winograd:
+        kernel = tuple(max(2, *sizes) for sizes in zip(window.kernel, window.stride, strict=True))
+        window = Window(kernel, window.stride, window.pad)
     groups = data.draw(st.integers(2, 70) if kind is Depthwise else st.sampled_from([1, 1, 2, 3]))
     inputs, outputs = (1, 1) if kind is Depthwise else data.draw(pairs(1, 70))
     x, w = (
@@ -157,7 +160,7 @@ def test_a_damaged_kernel_cache_changes_nothing(damage, tmp_path, monkeypatch):
         (tmp_path / "cache").write_text("")
     else:
         assert_matches_reference(NativeBackend(1), outputs)
-        for path in compiler.cache_folder().iterdir():
+        for path in cache_folder().iterdir():
             code = path.read_bytes()
             path.write_bytes(
                 code[:50] if damage == "truncated" else code[:100] + bytes(255 - b for b in code[100:])

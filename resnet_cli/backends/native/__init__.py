@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 
 import numpy as np
 
-from resnet_cli.backends.base import Backend, Call, Step
+from resnet_cli.backends.base import Backend, Call, Step, ceil_div, checked, round_up, rows_of
 from resnet_cli.backends.fusion import Group, Hosting, fuse
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.convolution import Convolve, fastest_algorithm
-from resnet_cli.backends.native.formulas import FUNCTIONS, rows_of, sum_pitch
+from resnet_cli.backends.native.formulas import FUNCTIONS, sum_pitch
 from resnet_cli.backends.native.pointwise import Pass, Totals
 from resnet_cli.backends.native.pool import Batch, Launch
 from resnet_cli.backends.native.pooling import PoolingForward, PoolingGradient
@@ -127,16 +127,6 @@ class _Lowering:
         flops: int = 0,
     ) -> Step:
         def bind(arrays: Mapping[Tensor, Array]) -> Call:
-            return Launch(kernel, [_checked(arrays[x], x) for x in arguments], self.target, self.threads)
+            return Launch(kernel, [checked(arrays[x], x) for x in arguments], self.target, self.threads)
 
         return Step(nodes, f"native {method}", [x for x in arguments if x not in writes], writes, bind, flops)
-
-
-def _checked(array: Array, tensor: Tensor) -> Array:
-    """Compiled code gets a bare address, so the array must be exactly what it was compiled for."""
-    in_memory_order = np.moveaxis(array, 1, -1) if array.ndim > 2 else array
-    if array.dtype != np.float32 or array.shape != tensor.shape or not in_memory_order.flags.c_contiguous:
-        raise ValueError(
-            f"expected channels-last float32 {tensor.shape}, got {array.dtype} {array.shape}, strides {array.strides}"
-        )
-    return array

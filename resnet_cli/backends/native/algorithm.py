@@ -8,30 +8,33 @@ slice of one group's channels. Weights are packed in panels, each as wide as the
 from __future__ import annotations
 
 import itertools
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
+from resnet_cli.backends.base import ceil_div, round_up
 from resnet_cli.backends.native.multiply import tile_shape
 from resnet_cli.backends.native.pointwise import TASKS_PER_THREAD
 from resnet_cli.backends.native.sweep import Sweep, Tap
-from resnet_cli.backends.native.target import Target, ceil_div, round_up
-from resnet_cli.backends.native.trace import Pointer, Trace, Value
+from resnet_cli.backends.native.target import Target
+from resnet_cli.backends.native.trace import LINE, Pointer, Trace, Value
 
-LINE = 16  # floats in a cache line
 # Rough costs in cycles, which only have to rank the choices.
 STAGE_CYCLES = 3  # to move a vector between a tensor and scratch space
 SHARED_CACHE_CYCLES = 0.2  # to bring in a float from beyond the core's own cache
 MEMORY_CYCLES = 0.6  # the same for data too large for any cache
+SPILL_CYCLES = 0.12  # for a float of scratch space, each time that its size doubles past half the cache
+TILE_STEPS = 5  # starting and storing a register tile, in steps of its loop
 SHARED_CACHE_FLOATS = 2 << 20
-MOST_SCRATCH_FLOATS = 4 << 20
+MOST_SCRATCH_FLOATS = 2 << 20
 
 
 def spread(floats: int) -> int:
     """A pitch of at least `floats` that keeps neighbouring rows out of one set of the cache."""
-    return floats + LINE if floats % (8 * LINE) == 0 else floats
+    return floats + LINE if floats % (4 * LINE) == 0 else floats
 
 
 class Region(NamedTuple):
@@ -63,23 +66,25 @@ class Block(NamedTuple):
     weights: Pointer  # the slice's panels
     outer: Pointer  # the same layout
     resume: Value  # whether `outer` holds sums from the task's earlier blocks
+    look_ahead: Callable[[], None]  # to be called before each register tile
 
 
 @dataclass(frozen=True)
 class Algorithm(ABC):
     sweep: Sweep
     target: Target
-    images: int  # in a block
-    rows: int  # of cells in a block
-    slices: int
-    parts: int
+    unit: int  # a block's rows and columns of cells are multiples of this
+    images: int = 1  # in a block
+    rows: int = 1  # of cells in a block
+    slices: int = 1
+    parts: int = 1
 
     name: ClassVar[str]
-    unit: ClassVar[int] = 1  # a block's rows and columns of cells are multiples of this
 
     @staticmethod
     @abstractmethod
-    def suits(sweep: Sweep) -> bool: ...
+    def units(sweep: Sweep) -> Sequence[int]:
+        """The values of `unit` that it can use; none if it cannot compute the sweep."""
 
     @abstractmethod
     def compute(self, t: Trace, block: Block) -> None:
@@ -89,6 +94,11 @@ class Algorithm(ABC):
     @abstractmethod
     def block_cycles(self) -> float:
         """The arithmetic of `compute`."""
+
+    @property
+    @abstractmethod
+    def register_tiles(self) -> int:
+        """How many `compute` goes through."""
 
     @property
     @abstractmethod
@@ -159,6 +169,11 @@ class Algorithm(ABC):
         return self.groups * self.slices * self.slice_floats
 
     @property
+    def streams_weights(self) -> bool:
+        """Whether every block has to fetch its slice of the weights again."""
+        return self.slice_floats * self.passes * 8 > self.target.cache_bytes
+
+    @property
     def columns(self) -> int:
         return round_up(self.sweep.x.cells, self.unit)
 
@@ -197,16 +212,22 @@ class Algorithm(ABC):
     def scratch_floats(self) -> int:
         return self.source.floats + self.grid.floats + round_up(self.workspace_floats, LINE)
 
+    def multiplying_cycles(self, rows: int, depth: int) -> float:
+        """For a block whose matrix products have `rows` rows, and sum `depth` terms in registers."""
+        stalls = max(1, 8 / (min(rows, self.tile[0]) * self.tile[1]))  # few accumulators wait on each other
+        product, outer = stalls * (1 + TILE_STEPS / depth), 1.1 + 1.5 * TILE_STEPS / rows
+        passes = self.sweep.product * product + self.sweep.outer * outer
+        return passes * rows * self.slice_floats / self.target.lanes / 2
+
     def cycles(self, threads: int) -> float:
         """An estimate of the whole sweep's time, packing included."""
         sweep, cache = self.sweep, self.target.cache_bytes // 4
         fetch = SHARED_CACHE_CYCLES if self.packed_floats < SHARED_CACHE_FLOATS else MEMORY_CYCLES
-        weights = self.slice_floats * (sweep.product + 2 * sweep.outer)
+        weights = self.slice_floats * (sweep.product + sweep.outer)
         staged = (self.source.floats + self.passes * self.grid.floats) / self.target.lanes
-        spilled = min(1, max(0, 2 * (self.scratch_floats + min(weights, cache // 2)) / cache - 1.5))
         block = self.block_cycles + staged * STAGE_CYCLES + 300
-        block += weights * (fetch / 2 if weights > cache // 2 else 0.03)
-        block += spilled * self.scratch_floats * SHARED_CACHE_CYCLES * 2
+        block += weights * fetch / 3 * self.streams_weights  # partly hidden by the arithmetic
+        block += self.scratch_floats * SPILL_CYCLES * max(0, math.log2(2 * self.scratch_floats / cache))
         rounds = ceil_div(self.tasks, threads)
         packing = self.packed_floats * (sweep.product + 2 * self.parts * sweep.outer) * fetch / threads
         # A thread that is held up delays the others by a fraction of one task.
@@ -215,17 +236,18 @@ class Algorithm(ABC):
     @classmethod
     def choices(cls, sweep: Sweep, target: Target, threads: int) -> Iterator[Algorithm]:
         """Every reasonable way to cut up the work."""
-        height = ceil_div(sweep.y.cells, cls.unit)
-        blocks = [(1, rows * cls.unit) for rows in _shares(height)]
-        blocks += [(images, height * cls.unit) for images in _shares(sweep.batch)[1:]]
-        whole = cls(sweep, target, 1, cls.unit, 1, 1)
-        for slices in {ceil_div(whole.slice_panels, panels) for panels in _shares(whole.slice_panels)}:
-            for images, rows in blocks:
-                one_part = cls(sweep, target, images, rows, slices, 1)
-                for tasks in (threads, threads * TASKS_PER_THREAD):
-                    parts = min(one_part.blocks, ceil_div(tasks, one_part.tasks))
-                    yield cls(sweep, target, images, rows, slices, parts)
-                if one_part.scratch_floats > MOST_SCRATCH_FLOATS:
+        for unit in cls.units(sweep):
+            height, panels = ceil_div(sweep.y.cells, unit), cls(sweep, target, unit).slice_panels
+            blocks = [(1, rows * unit) for rows in _shares(height)]
+            blocks += [(images, height * unit) for images in _shares(sweep.batch)[1:]]
+            for slices in sorted({ceil_div(panels, share) for share in _shares(panels)}):
+                for images, rows in blocks:
+                    whole = cls(sweep, target, unit, images, rows, slices)
+                    for tasks in (threads, threads * TASKS_PER_THREAD):
+                        yield replace(whole, parts=min(whole.blocks, ceil_div(tasks, whole.tasks)))
+                    if whole.scratch_floats > MOST_SCRATCH_FLOATS:
+                        break
+                if slices >= threads * TASKS_PER_THREAD:
                     break
 
 

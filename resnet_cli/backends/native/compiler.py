@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import threading
 from abc import ABC, abstractmethod
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,11 +12,10 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
+from resnet_cli.backends.cache import cached
 from resnet_cli.backends.native.target import Target
 from resnet_cli.backends.native.trace import Trace
-from resnet_cli.files import write_atomically
 
-_DIGEST_BYTES = 32
 _loading = threading.Lock()
 
 
@@ -54,36 +51,11 @@ def address_of(kernel: Kernel, target: Target) -> int:
     identity = f"{_code_version()} {target} {target.features} {kernel!r}"
     name = "k" + hashlib.sha256(identity.encode()).hexdigest()[:40]
     with _loading:
-        code = _read_cached(name) or _write_cached(name, machine_code(kernel, target, name))
+        code = cached(identity, lambda: machine_code(kernel, target, name))
         engine = _engine(target)
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         return int(engine.get_function_address(name))
-
-
-def cache_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("RESNET_CACHE") or Path(home, "resnet-cli")) / "kernels"
-
-
-def _read_cached(name: str) -> bytes | None:
-    """The cache is only a short cut: whatever is missing or damaged is compiled again."""
-    with suppress(OSError):
-        stored = (cache_folder() / name).read_bytes()
-        if stored[:_DIGEST_BYTES] == _digest(name, stored[_DIGEST_BYTES:]):
-            return stored[_DIGEST_BYTES:]
-    return None
-
-
-def _write_cached(name: str, code: bytes) -> bytes:
-    with suppress(OSError):
-        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(cache_folder() / name, [_digest(name, code), code])
-    return code
-
-
-def _digest(name: str, code: bytes) -> bytes:
-    return hashlib.sha256(name.encode() + code).digest()
 
 
 @cache

@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 
+from resnet_cli.backends.base import ceil_div
 from resnet_cli.backends.fusion import Recipe
 from resnet_cli.backends.native.algorithm import Algorithm, Block, Region
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.direct import Depthwise, Direct
 from resnet_cli.backends.native.formulas import Channels, Finisher, columns
+from resnet_cli.backends.native.look_ahead import LookAhead
 from resnet_cli.backends.native.sweep import Axis, Sweep
-from resnet_cli.backends.native.target import Target, ceil_div
+from resnet_cli.backends.native.target import Target
 from resnet_cli.backends.native.trace import Index, Pointer, Trace, Value
 from resnet_cli.backends.native.winograd import Winograd
 from resnet_cli.ops.formula import Expr
@@ -20,9 +22,7 @@ from resnet_cli.ops.formula import Expr
 @cache
 def fastest_algorithm(sweep: Sweep, target: Target, threads: int) -> Algorithm:
     kinds: list[type[Algorithm]] = [Direct, Winograd, Depthwise]
-    choices = (
-        choice for kind in kinds if kind.suits(sweep) for choice in kind.choices(sweep, target, threads)
-    )
+    choices = (choice for kind in kinds for choice in kind.choices(sweep, target, threads))
     return min(choices, key=lambda choice: choice.cycles(threads))
 
 
@@ -64,8 +64,10 @@ class Convolve(Kernel):
                 y, x = Axis(sweep.y.grid, sweep.y.grid), Axis(sweep.x.grid, sweep.x.grid)
                 staging = _Staging(t, sweep.batch, image, cell * sweep.y.phases, y, x)
                 staging.fill(grid, algorithm.grid, self.recipe.sources[1], channels)
+            look_ahead = LookAhead(t, self.recipe, algorithm, index)
             algorithm.compute(
-                t, Block(source, grid, grid + algorithm.grid.floats, weights, outer, index > start)
+                t,
+                Block(source, grid, grid + algorithm.grid.floats, weights, outer, index > start, look_ahead),
             )
             if sweep.product:
                 self._finish(t, finisher, grid, image, cell * sweep.y.phases)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from resnet_cli.backends.base import ceil_div
 from resnet_cli.backends.native.algorithm import SHARED_CACHE_CYCLES, Algorithm, Block, spread
 from resnet_cli.backends.native.multiply import Tile, row_blocks
 from resnet_cli.backends.native.sweep import Sweep
-from resnet_cli.backends.native.target import ceil_div
 from resnet_cli.backends.native.trace import Index, Pointer, Trace, Value
 
 MOST_ROW_POINTERS = 8  # more would not fit x86's integer registers
@@ -37,8 +37,8 @@ class Direct(Algorithm):
     name = "direct"
 
     @staticmethod
-    def suits(sweep: Sweep) -> bool:
-        return True
+    def units(sweep: Sweep) -> Sequence[int]:
+        return [1]
 
     @property
     def source_pitch(self) -> int:
@@ -55,28 +55,33 @@ class Direct(Algorithm):
 
     @property
     def block_cycles(self) -> float:
-        products = self.cells * self.slice_floats / self.target.lanes / 2
-        short_tiles = max(1, 8 / (min(self.cells, self.tile[0]) * self.tile[1]))
-        cycles = products * (self.sweep.product * short_tiles + self.sweep.outer * (1 + 8 / self.cells))
+        cycles = self.multiplying_cycles(self.cells, self.planes * self.sweep.depth // self._phase_count or 1)
         if self.source.floats * 8 > self.target.cache_bytes:  # every panel reads the source again
             cycles += self.passes * self.slice_panels * self.source.floats * SHARED_CACHE_CYCLES / 2
         return cycles
 
+    @property
+    def register_tiles(self) -> int:
+        product = self._phase_count * ceil_div(self.cells, min(self.tile[0], MOST_ROW_POINTERS))
+        return self.slice_panels * (self.sweep.product * product + self.sweep.outer * self._outer_tiles)
+
+    @property
+    def _outer_tiles(self) -> int:
+        runs = self.planes // self.run_taps
+        return ceil_div(self.cells, CELLS_IN_FIRST_CACHE) * runs * ceil_div(self.run_floats, self.tile[0])
+
+    @property
+    def _phase_count(self) -> int:
+        return self.sweep.y.phases * self.sweep.x.phases
+
     def compute(self, t: Trace, block: Block) -> None:
         for phase in self._phases(t, block):
             for panel in t.range(0, self.slice_panels):
+                n, matrix = panel * self.panel_width, panel * self.panel_floats
                 if self.sweep.outer:
-                    self.add_outer(
-                        t,
-                        phase,
-                        panel * self.panel_width,
-                        block.outer + panel * self.panel_floats,
-                        block.resume,
-                    )
+                    self.add_outer(t, block, phase, n, block.outer + matrix)
                 if self.sweep.product:
-                    self._product(
-                        t, phase, panel * self.panel_width, block.weights + panel * self.panel_floats
-                    )
+                    self._product(t, block, phase, n, block.weights + matrix)
 
     def _phases(self, t: Trace, block: Block) -> Iterator[Phase]:
         y, x = self.sweep.y, self.sweep.x
@@ -86,8 +91,8 @@ class Direct(Algorithm):
         runs = self.taps[:: self.run_taps]
         offsets = t.table([self.source.offset(0, row.offset, column.offset) for row, column in runs])
         phases = [row.phase * x.phases + column.phase for row, column in runs]
-        starts = t.table([sum(other < phase for other in phases) for phase in range(y.phases * x.phases + 1)])
-        for phase in t.range(0, y.phases * x.phases):
+        starts = t.table([sum(other < phase for other in phases) for phase in range(self._phase_count + 1)])
+        for phase in t.range(0, self._phase_count):
             grid = block.grid + self.grid.offset(0, phase // x.phases, phase % x.phases)
             first, last = (0, len(runs)) if isinstance(phase, int) else (starts(phase), starts(phase + 1))
             yield Phase(
@@ -99,8 +104,9 @@ class Direct(Algorithm):
                 lambda cell, grid=grid: grid + pixels(cell),  # type: ignore[misc]
             )
 
-    def _product(self, t: Trace, phase: Phase, n: Index, weights: Pointer) -> None:
+    def _product(self, t: Trace, block: Block, phase: Phase, n: Index, weights: Pointer) -> None:
         for first, rows in row_blocks(t, self.cells, min(self.tile[0], MOST_ROW_POINTERS)):
+            block.look_ahead()
             tile = Tile(t, [phase.pixel(first + row) + n for row in range(rows)], self.tile[1])
             windows = [phase.window(first + row) for row in range(rows)]
             for run, offset in phase.runs():
@@ -116,12 +122,16 @@ class Direct(Algorithm):
             column = [window + (offset + base) + k for window in windows]
             tile.add_outer(column, weights + base * self.panel_width + k * self.panel_width)
 
-    def add_outer(self, t: Trace, phase: Phase, n: Index, outer: Pointer, resume: Value) -> None:
+    def add_outer(self, t: Trace, block: Block, phase: Phase, n: Index, outer: Pointer) -> None:
         batch = ceil_div(self.cells, ceil_div(self.cells, CELLS_IN_FIRST_CACHE))
         for start in map(t.integer, t.range(0, self.cells, batch)):
-            stop, started = t.minimum(start + batch, self.cells), t.where(resume, t.integer(1), start) > 0
+            stop, started = (
+                t.minimum(start + batch, self.cells),
+                t.where(block.resume, t.integer(1), start) > 0,
+            )
             for run, offset in phase.runs():
                 for k, rows in row_blocks(t, self.run_floats, self.tile[0]):
+                    block.look_ahead()
                     sums = outer + (run * self.run_floats + k) * self.panel_width
                     tile = Tile(
                         t, [sums + row * self.panel_width for row in range(rows)], self.tile[1], started
@@ -139,8 +149,8 @@ class Depthwise(Direct):
     name = "depthwise"
 
     @staticmethod
-    def suits(sweep: Sweep) -> bool:
-        return sweep.depth == sweep.width == 1
+    def units(sweep: Sweep) -> Sequence[int]:
+        return [1] if sweep.depth == sweep.width == 1 else []
 
     @property
     def groups(self) -> int:
@@ -159,9 +169,10 @@ class Depthwise(Direct):
     ) -> None:
         tile.add_products([window + (offset + n) for window in windows], weights)
 
-    def add_outer(self, t: Trace, phase: Phase, n: Index, outer: Pointer, resume: Value) -> None:
+    def add_outer(self, t: Trace, block: Block, phase: Phase, n: Index, outer: Pointer) -> None:
         for run, offset in phase.runs():
-            tile = Tile(t, [outer + run * self.panel_width], self.tile[1], resume)
+            block.look_ahead()
+            tile = Tile(t, [outer + run * self.panel_width], self.tile[1], block.resume)
             for cell in t.range(0, self.cells):
                 tile.add_products([phase.window(cell) + (offset + n)], phase.pixel(cell) + n)
             tile.store()

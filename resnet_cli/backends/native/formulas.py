@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from resnet_cli.backends.base import round_up
 from resnet_cli.backends.fusion import Recipe, Slot
-from resnet_cli.backends.native.target import round_up
 from resnet_cli.backends.native.trace import F32, F64, Index, Mask, Pointer, Trace, Value, Variable
 from resnet_cli.ops.formula import Expr, evaluate, operand_keys
-from resnet_cli.ops.graph import Shape
 
 FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "add": operator.add,
@@ -28,12 +26,6 @@ FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "minimum": lambda a, b: a.trace.minimum(a, b),
 }
 RUN = 16  # pixels over which per-channel operands and sums stay in registers
-
-
-def rows_of(shape: Shape) -> tuple[int, int]:
-    """A tensor's memory as (pixels, channels). A vector is one pixel."""
-    channels = shape[1] if len(shape) >= 2 else math.prod(shape)
-    return math.prod(shape) // channels, channels
 
 
 def sum_pitch(channels: int) -> int:
@@ -108,10 +100,9 @@ class Finisher:
     def row(self, first: Index, pixels: Index, heads: Callable[[Index, Column], Sequence[Value]]) -> None:
         """Finish `pixels` pixels from `first` on. `heads(x, column)` gives the host's results at the x-th."""
         t, stores, sums = self.t, self.recipe.stores, self.recipe.sums
-        exprs = [expr for _, expr in stores] + [total.expr for total in sums]
         squared = {total.expr for total in sums if total.squared}
         elements = [F64 if total.expr in squared else F32 for total in sums]
-        for column, run in columns(t, exprs, self.channels, pixels):
+        for column, run in columns(t, self.recipe.finishing, self.channels, pixels):
             running = [Variable(t.constant(0, element)) for element in elements]
             for x in run:
                 values = column.at(first + x, heads(x, column))

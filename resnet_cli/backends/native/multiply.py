@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from resnet_cli.backends.native.target import Target, ceil_div, round_up
+from resnet_cli.backends.base import ceil_div, round_up
+from resnet_cli.backends.native.target import Target
 from resnet_cli.backends.native.trace import Index, Pointer, Trace, Value, Variable
 
 

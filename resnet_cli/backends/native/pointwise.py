@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from resnet_cli.backends.base import ceil_div, round_up, rows_of
 from resnet_cli.backends.fusion import Recipe
 from resnet_cli.backends.native.compiler import Kernel
-from resnet_cli.backends.native.formulas import Channels, Column, Finisher, rows_of, sum_pitch
-from resnet_cli.backends.native.target import ceil_div, round_up
+from resnet_cli.backends.native.formulas import Channels, Column, Finisher, sum_pitch
 from resnet_cli.backends.native.trace import F64, Index, Trace, Value, Variable
 
 TASKS_PER_THREAD = 4  # so that a thread that is held up leaves its share to the others

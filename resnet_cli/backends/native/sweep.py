@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from resnet_cli.backends.native.target import ceil_div
+from resnet_cli.backends.base import ceil_div
 from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
 from resnet_cli.ops.graph import Node
 from resnet_cli.ops.window import map_shape

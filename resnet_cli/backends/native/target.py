@@ -9,6 +9,7 @@ from pathlib import Path
 
 import llvmlite.binding as llvm
 
+from resnet_cli.backends.base import ceil_div
 from resnet_cli.errors import ResnetError
 
 
@@ -23,14 +24,6 @@ class Target:
 
     def vectors(self, floats: int) -> int:
         return ceil_div(floats, self.lanes)
-
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
-
-
-def round_up(a: int, multiple: int) -> int:
-    return ceil_div(a, multiple) * multiple
 
 
 @cache

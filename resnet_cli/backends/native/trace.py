@@ -16,6 +16,7 @@ from llvmlite import ir
 BIT, I32, I64, F32, F64 = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()
 ADDRESS = F32.as_pointer()
 KERNEL = ir.FunctionType(ir.VoidType(), [ADDRESS.as_pointer(), I64, I64])  # (arguments, task, thread)
+LINE = 16  # floats in a cache line
 
 Index: TypeAlias = "Value | int"
 Mask: TypeAlias = "Value | None"  # which lanes count; None for all
@@ -103,9 +104,10 @@ class Pointer:
         """One float in every lane."""
         return self.trace.splat(self.trace.builder.load(self.ir))
 
-    def prefetch(self, level: int = 1) -> None:
-        """Ask for this cache line in the given level of cache. Any address is safe."""
-        self.trace.intrinsic("prefetch", None, ir.VoidType(), self.ir, I32(0), I32(4 - level), I32(1))
+    def prefetch(self, floats: int) -> None:
+        """Ask for the next `floats` in the second-level cache. Any address is safe."""
+        for line in self.trace.range(0, floats, LINE):
+            self.trace.intrinsic("prefetch", None, ir.VoidType(), (self + line).ir, I32(0), I32(2), I32(1))
 
 
 class Variable:

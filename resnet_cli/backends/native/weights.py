@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from resnet_cli.backends.base import ceil_div
 from resnet_cli.backends.native.algorithm import Algorithm
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.direct import Depthwise
 from resnet_cli.backends.native.pointwise import SMALLEST_TASK, TASKS_PER_THREAD
-from resnet_cli.backends.native.target import ceil_div
 from resnet_cli.backends.native.trace import Index, Mask, Pointer, Trace, Value, Variable
 
 

@@ -1,0 +1,31 @@
+"""A disk cache for what is slow to make, such as compiled kernels."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from resnet_cli.files import write_atomically
+
+_DIGEST_BYTES = 32
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("RESNET_CACHE") or Path(home, "resnet-cli")) / "kernels"
+
+
+def cached(identity: str, make: Callable[[], bytes]) -> bytes:
+    """The cache is only a short cut: whatever is missing, damaged or cannot be stored is made again."""
+    key = identity.encode()
+    path = cache_folder() / hashlib.sha256(key).hexdigest()
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:_DIGEST_BYTES] == hashlib.sha256(key + stored[_DIGEST_BYTES:]).digest():
+            return stored[_DIGEST_BYTES:]
+    content = make()
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, [hashlib.sha256(key + content).digest(), content])
+    return content
