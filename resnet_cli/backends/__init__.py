@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from resnet_cli.backends.base import Backend, NoGpuError
+from resnet_cli.backends.cuda import open_gpu
 from resnet_cli.backends.reference import ReferenceBackend
 from resnet_cli.errors import ResnetError
 
@@ -15,7 +16,7 @@ __all__ = ["Backend", "NoGpuError", "ReferenceBackend", "select", "usable_cores"
 def select(name: str | None = None, threads: int | None = None, gpu: int | None = None) -> Backend:
     """The cuda back end if `gpu` numbers a card, else the named one, else $RESNET_BACKEND, else native."""
     if gpu is not None:
-        raise NoGpuError("no GPU")
+        return open_gpu(gpu)
     match name or os.environ.get("RESNET_BACKEND") or "native":
         case "native":
             from resnet_cli.backends.native import NativeBackend

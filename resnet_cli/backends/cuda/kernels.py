@@ -1,0 +1,211 @@
+"""The kernels of fused groups, as CUDA C++ for their exact shapes.
+
+A tensor is a matrix with a row for each pixel. A block of threads is WIDTH columns by HEIGHT rows, and
+the grid is slices of the columns by PARTS of the rows. Sums are float64, and added in a fixed order.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from resnet_cli.backends.base import ceil_div, rows_of
+from resnet_cli.backends.cuda.formulas import compute, lines, load_fixed
+from resnet_cli.backends.fusion import Recipe
+from resnet_cli.ops.graph import Shape
+from resnet_cli.ops.pooling import LOWEST, Pooling
+
+THREADS = 256
+SUMMING_BLOCKS = 512  # enough to fill a large card, and few enough that their sums are quick to add up
+PLAIN_BLOCKS = 2048
+SUMMING_WIDTH = 16
+
+_PRELUDE = """
+#define inf (1e308 * 10)
+#define nan (inf - inf)
+#define EACH_LANE _Pragma("unroll") for (int i = 0; i < LANES; ++i)
+struct alignas(4 * LANES) Pack { float at[LANES]; };
+
+// Leaves the sums of a block's rows with the threads of its first row.
+template <int COUNT> __device__ void add_up(double (&sums)[COUNT][LANES]) {
+    __shared__ double shared[LANES][HEIGHT][WIDTH];
+    const int x = threadIdx.x, y = threadIdx.y;
+    _Pragma("unroll") for (int k = 0; k < COUNT; ++k) {
+        _Pragma("unroll") for (int half = HEIGHT / 2; half > 0; half /= 2) {
+            if (y >= half && y < 2 * half) EACH_LANE shared[i][y][x] = sums[k][i];
+            __syncthreads();
+            if (y < half) EACH_LANE sums[k][i] += shared[i][y + half][x];
+        }
+        __syncthreads();
+    }
+}
+"""
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Arguments: the recipe's, then float64 partial sums of shape (sums, channels, parts)."""
+
+    recipe: Recipe
+
+    name = "pointwise"
+    real = "float"
+
+    @property
+    def lanes(self) -> int:
+        return 1 if rows_of(self.recipe.shape)[1] % 4 else 4
+
+    @property
+    def columns(self) -> int:
+        return rows_of(self.recipe.shape)[1] // self.lanes
+
+    @property
+    def block(self) -> tuple[int, int]:
+        """Its height is a power of two."""
+        width = min(self.columns, SUMMING_WIDTH if self.recipe.sums else THREADS)
+        return width, 1 << (THREADS // width).bit_length() - 1
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        (width, height), blocks = self.block, SUMMING_BLOCKS if self.recipe.sums else PLAIN_BLOCKS
+        slices = ceil_div(self.columns, width)
+        return slices, min(ceil_div(rows_of(self.recipe.shape)[0], height), ceil_div(blocks, slices))
+
+    @property
+    def source(self) -> str:
+        recipe, (width, height) = self.recipe, self.block
+        return f"""
+            typedef {self.real} Real;
+            constexpr int LANES = {self.lanes}, WIDTH = {width}, HEIGHT = {height}, PARTS = {self.grid[1]};
+            constexpr long long ROWS = {rows_of(recipe.shape)[0]}, COLUMNS = {self.columns};
+            {_PRELUDE}
+            extern "C" __global__ void __launch_bounds__(WIDTH * HEIGHT)
+            {self.name}({"".join(f"Pack* p{k}, " for k in range(recipe.arguments))}double* partial) {{
+                const long long own = (long long)blockIdx.x * WIDTH + threadIdx.x;
+                const bool inside = own < COLUMNS;  // the others only keep the barriers company
+                const long long column = inside ? own : 0;
+                {load_fixed([*recipe.sources, *recipe.finishing])}
+                {self._body()}
+            }}"""
+
+    def _body(self) -> str:
+        count = len(self.recipe.sums)
+        loop = f"""
+            for (long long row = blockIdx.y * HEIGHT + threadIdx.y; row < ROWS; row += PARTS * HEIGHT) {{
+                {self._heads()}
+                {self._finish()}
+            }}"""
+        if not count:
+            return f"if (inside) {loop}"
+        return f"""
+            double sums[{count}][LANES] = {{}};
+            if (inside) _Pragma("unroll 4") {loop}
+            add_up(sums);
+            if (inside && threadIdx.y == 0)
+                _Pragma("unroll") for (int k = 0; k < {count}; ++k) EACH_LANE
+                    partial[((k * COLUMNS + column) * LANES + i) * PARTS + blockIdx.y] = sums[k][i];"""
+
+    def _heads(self) -> str:
+        """Define `heads`, the results of the group's host in `row`."""
+        return ""
+
+    def _finish(self) -> str:
+        stores, sums = self.recipe.stores, self.recipe.sums
+        storing = (f"p{place}[row * COLUMNS + column] = results[{k}];" for k, (place, _) in enumerate(stores))
+        summing = (
+            f"EACH_LANE {{ const double x = results[{len(stores) + k}].at[i]; "
+            f"sums[{k}][i] += {'x * x' if total.squared else 'x'}; }}"
+            for k, total in enumerate(sums)
+        )
+        return lines([compute(self.recipe.finishing, "row", "results"), *storing, *summing])
+
+
+@dataclass(frozen=True)
+class Totals(Pass):
+    """A block adds up one channel's partial sums, and hands them to per-channel formulas."""
+
+    sums: int
+    summed_parts: int
+
+    name = "totals"
+    real = "double"
+
+    @property
+    def lanes(self) -> int:
+        return 1
+
+    @property
+    def block(self) -> tuple[int, int]:
+        return 1, 64
+
+    def _body(self) -> str:
+        return f"""
+            double heads[{self.sums}][1] = {{}};
+            _Pragma("unroll 8") for (int part = threadIdx.y; part < {self.summed_parts}; part += HEIGHT)
+                _Pragma("unroll") for (int k = 0; k < {self.sums}; ++k)
+                    heads[k][0] += partial[(k * COLUMNS + column) * {self.summed_parts} + part];
+            add_up(heads);
+            const int row = 0;
+            if (threadIdx.y == 0) {{ {self._finish()} }}"""
+
+
+@dataclass(frozen=True)
+class _Windows(Pass):
+    pooling: Pooling
+    input_shape: Shape
+
+    def _geometry(self) -> str:
+        """The image is H by W and has OH by OW windows. `area` is the divisor of one of them."""
+        window = self.pooling.window
+        pairs = {"": self.input_shape[2:], "O": self.pooling.positions}
+        pairs |= {"K": window.kernel, "S": window.stride, "P": window.pad}
+        sizes = ", ".join(f"{name}H = {pair[0]}, {name}W = {pair[1]}" for name, pair in pairs.items())
+        return f"""
+            constexpr int {sizes};
+            auto area = [=](int oy, int ox) {{
+                return float(min(H + 2 * PH - oy * SH, KH) * min(W + 2 * PW - ox * SW, KW));
+            }};"""
+
+
+class PoolingForward(_Windows):
+    name = "pooling"
+
+    def _heads(self) -> str:
+        if self.pooling.average:
+            start, take = 0.0, "heads[0][i] += taps[0].at[i];"
+        else:
+            start = LOWEST
+            take = "if (taps[0].at[i] > heads[0][i]) heads[0][i] = taps[0].at[i], heads[1][i] = ky * KW + kx;"
+        return f"""
+            {self._geometry()}
+            const int oy = row / OW % OH, ox = row % OW;
+            float heads[2][LANES];
+            EACH_LANE heads[0][i] = {start}f, heads[1][i] = -1;
+            for (int ky = 0; ky < KH; ++ky)
+                _Pragma("unroll 8") for (int kx = 0; kx < KW; ++kx) {{
+                    const int y = oy * SH - PH + ky, x = ox * SW - PW + kx;
+                    if (y < 0 || y >= H || x < 0 || x >= W) continue;
+                    {compute(self.recipe.sources, "(row / (OH * OW) * H + y) * W + x", "taps")}
+                    EACH_LANE {take}
+                }}
+            {"EACH_LANE heads[0][i] /= area(oy, ox);" * self.pooling.average}"""
+
+
+class PoolingGradient(_Windows):
+    """Each pixel gathers from the windows that cover it. The sources are dy and, for MAX, the chosen taps."""
+
+    name = "pooling_gradient"
+
+    def _heads(self) -> str:
+        if self.pooling.average:
+            share = "windows[0].at[i] / area(oy, ox)"
+        else:
+            share = "windows[1].at[i] == (y - oy * SH) * KW + x - ox * SW ? windows[0].at[i] : 0"
+        return f"""
+            {self._geometry()}
+            const int y = row / W % H + PH, x = row % W + PW;  // in the padded image
+            float heads[1][LANES] = {{}};
+            for (int oy = min(y / SH, OH - 1); oy >= 0 && y - oy * SH < KH; --oy)
+                for (int ox = min(x / SW, OW - 1); ox >= 0 && x - ox * SW < KW; --ox) {{
+                    {compute(self.recipe.sources, "(row / (H * W) * OH + oy) * OW + ox", "windows")}
+                    EACH_LANE heads[0][i] += {share};
+                }}"""
