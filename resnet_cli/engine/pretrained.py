@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 HUB = "hf://"
 _HUB_FILE = "model.safetensors"
+IMAGENET_STATISTICS = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]  # RGB mean and std, for 0 to 255
 
 
 def is_pretrained(source: str) -> bool:

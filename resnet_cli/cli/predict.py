@@ -1,0 +1,100 @@
+"""`resnet predict`: class names and probabilities for images."""
+
+from __future__ import annotations
+
+import csv
+import json
+import logging
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from resnet_cli.cli import options, trained
+from resnet_cli.errors import ResnetError
+
+if TYPE_CHECKING:
+    from resnet_cli.deploy.predict import Prediction
+
+logger = logging.getLogger(__name__)
+
+
+@click.command(
+    "predict",
+    epilog="""\b
+Examples:
+  resnet predict -weights run new.jpg
+  resnet predict -weights run/solver_iter_500.caffemodel photos -top 1 -csv > classes.csv
+  resnet predict -weights vgg.caffemodel -model deploy.prototxt -order bgr -mean 104,117,123 cat.jpg
+""",
+)
+@click.argument(
+    "images", nargs=-1, required=True, type=click.Path(readable=False), metavar="IMAGE_OR_FOLDER..."
+)
+@trained.classifier
+@click.option(
+    "-top", type=click.IntRange(min=1), default=3, show_default=True, metavar="K", help="Classes an image."
+)
+@options.as_json
+@click.option("-csv", "as_csv", is_flag=True, help="Print the result as CSV, one row an image.")
+@options.threads
+@options.gpu
+def command(images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **flags: Any) -> None:
+    """Name the likeliest classes of images.
+
+    A snapshot from `resnet train` holds its net, preprocessing and class names, and needs no other flag.
+    An image that cannot be read is named and skipped, and the exit status is then 1.
+    """
+    if as_json and as_csv:
+        raise click.UsageError("Give -json or -csv, not both.")
+    from resnet_cli.deploy.classifier import Classifier
+    from resnet_cli.deploy.predict import image_files, predictions
+
+    files, skipped = image_files(images), []
+
+    def skip(problem: ResnetError) -> None:
+        skipped.append(problem)
+        logger.warning("%s", problem)
+
+    results = predictions(Classifier(**flags), files, top, skip)
+    (_echo_json if as_json else _echo_csv if as_csv else _echo_text)(results)
+    if skipped:
+        raise ResnetError(f"{len(skipped)} of {len(files)} images could not be read.")
+
+
+def _echo_text(results: Iterable[Prediction]) -> None:
+    from resnet_cli.training.log import printable
+
+    for result in results:
+        ranked = (
+            f"{name} {share:.1%}" for name, share in zip(result.classes, result.probabilities, strict=True)
+        )
+        click.echo(printable(f"{result.image}: {' | '.join(ranked)}"))
+
+
+def _echo_json(results: Iterable[Prediction]) -> None:
+    lines = (json.dumps(vars(result), ensure_ascii=False) for result in results)
+    click.echo(_encodable("[" + ",\n ".join(lines) + "]"))
+
+
+def _echo_csv(results: Iterable[Prediction]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    for index, result in enumerate(results):
+        if index == 0:
+            endings = ["", *(f"_{rank}" for rank in range(2, len(result.classes) + 1))]
+            writer.writerow(["image", *(name + end for end in endings for name in ("class", "probability"))])
+        ranked = zip(result.classes, result.probabilities, strict=True)
+        writer.writerow([_cell(result.image), *(x for name, p in ranked for x in (_cell(name), f"{p:.6g}"))])
+
+
+def _cell(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula. A leading apostrophe keeps it text."""
+    from resnet_cli.training.log import printable
+
+    return printable(f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text)
+
+
+def _encodable(text: str) -> str:
+    """The bytes of a file name that is not UTF-8 become \\udcXX, which JSON reads back."""
+    return text.encode(errors="backslashreplace").decode()

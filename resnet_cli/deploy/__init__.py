@@ -1,0 +1,1 @@
+"""Using trained weights: predictions, ONNX files and reports."""

@@ -1,0 +1,96 @@
+"""Nets and trained classifiers as ONNX models."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from resnet_cli.config import schema as pb
+from resnet_cli.deploy.classifier import Classifier
+from resnet_cli.deploy.onnx_graph import ANY_BATCH, Graph, Port, Value, floats
+from resnet_cli.deploy.onnx_images import image_port, preprocess
+from resnet_cli.deploy.onnx_ops import translate
+from resnet_cli.deploy.preprocessing import describe
+from resnet_cli.engine.model import Model
+from resnet_cli.engine.net import Net
+from resnet_cli.errors import ResnetError
+from resnet_cli.files import write_atomically
+from resnet_cli.ops.graph import Tensor, ancestors
+from resnet_cli.training.testing import PathName
+
+logger = logging.getLogger(__name__)
+
+
+def export(weights: PathName, out: PathName, *, raw: bool = False, **options: Any) -> Path:
+    """Write an ONNX model from `image`, uint8 (N, H, W, C) in RGB order, to `probabilities` (N, classes).
+
+    A `raw` one leaves out the preprocessing, and takes float32 (N, C, h, w). `options` are Classifier's.
+    """
+    classifier, path = Classifier(weights, **options), Path(out)
+    if path.suffix in (".caffemodel", ".solverstate", ".safetensors") or path.is_dir():
+        raise ResnetError(f"{path} is no name for an ONNX file. Give one such as model.onnx.")
+    content = _classifier_to_onnx(classifier, raw)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, [content])
+    return path
+
+
+def _classifier_to_onnx(classifier: Classifier, raw: bool) -> bytes:
+    try:
+        model = classifier.model(ANY_BATCH)
+    except ResnetError:
+        model = classifier.net.model
+        logger.warning("The net's layers fix its batch size, so the model takes %d images.", model.batch_size)
+    ((data,), (output,)), batch = (model.inputs.values(), model.outputs.values()), model.batch_size
+    port = Port("data", data.shape) if raw else image_port(classifier.preprocessing, batch)
+    graph = Graph([port])
+    x = port.name if raw else preprocess(graph, port, classifier.preprocessing)
+    (y,) = translate(graph, [output], {data: x, **_constants(graph, model, classifier.net)})
+    result = Port("probabilities", (batch, len(classifier.class_names)))
+    metadata = {
+        "class_names": json.dumps(classifier.class_names),
+        "preprocessing": describe(classifier.preprocessing),
+        "preprocessing_included": json.dumps(not raw),
+    }
+    y = y if output.shape == result.shape else graph.reshape(y, (batch, len(classifier.class_names)))
+    return graph.to_model(classifier.definition.name, [(result, y)], metadata)
+
+
+def to_onnx(net: Net, outputs: Sequence[str] = (), any_batch: bool = False) -> bytes:
+    """The ONNX model of a TEST net, with its present weights, input shapes and blob names.
+
+    It computes the blobs `outputs`: by default the class scores that a loss reads, else the net's outputs.
+    With `any_batch`, the first axis of every input is left open.
+    """
+    shapes = {name: (ANY_BATCH, *x.shape[1:]) for name, x in net.model.inputs.items()}
+    model = Model(net.definition, net.phase, shapes) if any_batch else net.model
+    names = outputs or [each.scores for each in model.classifiers[-1:]] or list(model.outputs)
+    if unknown := [name for name in names if name not in model.blobs]:
+        raise ResnetError(f"The net has no blob '{unknown[0]}'.")
+    tensors = [model.blobs[name] for name in names]
+    read = {x for node in ancestors(tensors) for x in node.inputs}.union(tensors)
+    inputs = {name: x for name, x in model.inputs.items() if x in read}
+    graph = Graph([Port(name, x.shape) for name, x in inputs.items()])
+    values = translate(graph, tensors, {**{x: n for n, x in inputs.items()}, **_constants(graph, model, net)})
+    # A blob that is changed in place has one name for two values.
+    ports = [Port(f"{name}_out" if name in inputs else name, model.blobs[name].shape) for name in names]
+    return graph.to_model(net.definition.name, list(zip(ports, values, strict=True)))
+
+
+def _constants(graph: Graph, model: Model, net: Net) -> Mapping[Tensor, Value]:
+    """The leaves of `model` other than its inputs. `net` holds the weights, at any batch size."""
+    values: dict[Tensor, Value] = {}
+    for layer in model.layers:
+        for parameter, array in zip(layer.parameters, net.params.get(layer.name, ()), strict=True):
+            values[parameter.tensor] = floats(net.backend.to_host(array))
+        for source in layer.sources:
+            if source.every_pass:
+                phase = pb.Phase.Name(layer.phase)
+                raise layer.error(f"it draws random numbers in the {phase} phase, so it cannot be exported.")
+            values[source.tensor] = graph.expand(
+                floats(source.fill(np.random.default_rng())), source.tensor.shape
+            )
+    return values | {state: graph.expand(floats(0), state.shape) for state in model.carried}
