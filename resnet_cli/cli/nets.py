@@ -1,5 +1,6 @@
 """Flags and tables that `summary` and `time` share."""
 
+import re
 from collections.abc import Sequence
 
 import click
@@ -11,9 +12,9 @@ def _shape(context: click.Context, flag: click.Parameter, value: str | None) -> 
     if value is None:
         return None
     sizes = value.lower().replace("x", ",").split(",")
-    if len(sizes) not in (3, 4):
-        raise click.BadParameter(f"{value!r} is neither C,H,W nor N,C,H,W")
-    return tuple(click.IntRange(min=1).convert(size, flag, context) for size in sizes)
+    if len(sizes) not in (3, 4) or not all(re.fullmatch(r"\s*[1-9]\d{0,11}\s*", size) for size in sizes):
+        raise click.BadParameter(f"{value!r} is neither C,H,W nor N,C,H,W, in whole numbers above 0")
+    return tuple(map(int, sizes))
 
 
 model = click.option("-model", type=options.PATH, required=True, metavar="NET", help="The net's config file.")

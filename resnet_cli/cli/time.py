@@ -55,8 +55,8 @@ def command(
     net = net_to_time(load_net(model), backends.select(threads=threads, gpu=gpu), phase, image, stages, level)
     timings = time_net(net, iterations)
     click.echo("Average time per layer:")
-    header = "layers", "pass", "ms", "GFLOP/s", "back end"
-    nets.echo_table([header, *(_row(step, seconds) for step, seconds in timings.steps)], "<<>><")
+    header = "layers", "op", "pass", "ms", "GFLOP/s", "back end"
+    nets.echo_table([header, *(_row(step, seconds) for step, seconds in timings.steps)], "<<<>><")
     both = timings.forward + timings.backward
     click.echo(f"Average Forward pass: {timings.forward * 1e3:g} ms.")
     click.echo(f"Average Backward pass: {timings.backward * 1e3:g} ms.")
@@ -67,10 +67,6 @@ def command(
 def _row(step: Step, seconds: float) -> tuple[str, ...]:
     layers = "+".join(dict.fromkeys(node.layer for node in step.nodes if node.layer))
     rate = f"{step.flops / seconds / 1e9:.1f}" if step.flops else ""
-    return (
-        layers,
-        "backward" if step.nodes[0].backward else "forward",
-        f"{seconds * 1e3:.3f}",
-        rate,
-        step.method,
-    )
+    first = step.nodes[0]
+    direction = "backward" if first.backward else "forward"
+    return layers, type(first.op).__name__, direction, f"{seconds * 1e3:.3f}", rate, step.method

@@ -13,7 +13,7 @@ from resnet_cli.engine.net import Net
 
 @dataclass(frozen=True)
 class Timings:
-    """Mean seconds. The passes are timed whole, so they lack the overhead of timing each step."""
+    """Mean seconds. The two passes are timed as one call, and divided in the ratio of their steps' times."""
 
     forward: float
     backward: float  # 0 in the TEST phase, or if nothing learns
@@ -32,10 +32,11 @@ def time_net(net: Net, iterations: int) -> Timings:
     backward = net.phase == pb.TRAIN and bool(net.model.losses)
     program = net.begin(net.training if backward else net.inference, key=0)
     program.prepare()
-    turn = next((i for i, step in enumerate(program.steps) if step.nodes[0].backward), len(program.steps))
-    there, back = _mean_times(backend, [program.calls[:turn], program.calls[turn:]], iterations)
+    (whole,) = _mean_times(backend, [program.calls], iterations)
     each = _mean_times(backend, [[call] for call in program.calls], iterations)
-    return Timings(there, back if backward else 0, list(zip(program.steps, each, strict=True)))
+    steps = list(zip(program.steps, each, strict=True))
+    back = whole * sum(seconds for step, seconds in steps if step.nodes[0].backward) / (sum(each) or 1)
+    return Timings(whole - back, back, steps)
 
 
 def _mean_times(backend: Backend, runs: Sequence[Sequence[Call]], iterations: int) -> list[float]:

@@ -64,6 +64,7 @@ class Classifier:
     labels: Tensor
     classes: int
     ignore_label: int | None
+    divides_by_labels: bool  # its first top is a mean over the labels that count, and not over the batch
 
 
 @dataclass(eq=False)

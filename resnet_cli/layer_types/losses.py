@@ -25,7 +25,8 @@ def softmax_loss(
     settings = layer.definition.loss_param
     axis, ignored = layer.axis(scores, layer.definition.softmax_param.axis), ignored_label(settings)
     classes, smoothing, weights = scores.shape[axis], settings.label_smoothing, list(settings.class_weight)
-    classify(layer, scores, labels, classes, ignored)
+    divisor = _divisor(settings, Loss.VALID, math.prod(scores.shape[:axis]), labels.size)
+    classify(layer, scores, labels, classes, ignored, divides_by_labels=divisor is None)
     layer.check(0 <= smoothing < 1, "label_smoothing", smoothing, "at least 0 and below 1")
     layer.check_count("class_weight", len(weights), classes, "class")
     usable = all(0 <= weight < math.inf for weight in weights) and any(weights or [1])
@@ -33,7 +34,6 @@ def softmax_loss(
     if mix and mix.shape != (labels.size, 2):
         raise layer.misfit(scores, 2, mix, "mixup needs a partner's label and share for each label")
 
-    divisor = _divisor(settings, Loss.VALID, math.prod(scores.shape[:axis]), labels.size)
     extras = ([layer.source((classes,), constant(weights))] if weights else []) + ([mix] if mix else [])
     targets = Targets(scores.shape, axis, divisor, ignored, smoothing, weighted=bool(weights))(
         labels, *extras

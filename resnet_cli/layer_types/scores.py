@@ -12,12 +12,19 @@ def ignored_label(settings: pb.LossParameter | pb.AccuracyParameter) -> int | No
     return settings.ignore_label if settings.HasField("ignore_label") else None
 
 
-def classify(layer: Layer, scores: Tensor, labels: Tensor, classes: int, ignored: int | None = None) -> None:
+def classify(
+    layer: Layer,
+    scores: Tensor,
+    labels: Tensor,
+    classes: int,
+    ignored: int | None = None,
+    divides_by_labels: bool = False,
+) -> None:
     """Check the number of labels, and record their range for the data to be checked against."""
     if labels.size * classes != scores.size:
         rule = f"{classes} classes need {scores.size // classes} labels, each a class index"
         raise layer.misfit(scores, 1, labels, rule)
-    layer.classifier = Classifier(layer.definition.bottom[0], labels, classes, ignored)
+    layer.classifier = Classifier(layer.definition.bottom[0], labels, classes, ignored, divides_by_labels)
 
 
 def _check_top_k(layer: Layer, top_k: int, classes: int) -> None:
@@ -33,7 +40,7 @@ def softmax(layer: Layer, scores: Tensor) -> Tensor:
 def accuracy(layer: Layer, scores: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
     settings = layer.definition.accuracy_param
     axis, ignored = layer.axis(scores, settings.axis), ignored_label(settings)
-    classify(layer, scores, labels, scores.shape[axis], ignored)
+    classify(layer, scores, labels, scores.shape[axis], ignored, divides_by_labels=True)
     _check_top_k(layer, settings.top_k, scores.shape[axis])
     return Accuracy(axis, settings.top_k, ignored, per_class=len(layer.definition.top) > 1).apply(
         scores, labels

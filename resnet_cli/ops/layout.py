@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from resnet_cli.ops.graph import Array, Gradients, Namespace, Node, Op, Shape, Tensor
+from resnet_cli.ops.graph import Array, Gradients, Namespace, Node, Op, Shape, Tensor, laid_out
 from resnet_cli.ops.pointwise import filled
 from resnet_cli.ops.window import from_map, to_map
 
@@ -72,7 +73,13 @@ class Concat(Op):
         return [with_axis(inputs[0], self.axis, sum(shape[self.axis] for shape in inputs))]
 
     def forward(self, xp: Namespace, *parts: Array) -> Array:
-        return xp.concatenate(parts, self.axis)
+        """CuPy's concatenate can upload a table of pointers, which a CUDA graph cannot capture."""
+        (shape,) = self.shapes(*(part.shape for part in parts))
+        whole = laid_out(xp.empty(math.prod(shape), parts[0].dtype), shape)
+        places = Slice(self.axis, tuple(part.shape[self.axis] for part in parts)).forward(xp, whole)
+        for place, part in zip(places, parts, strict=True):
+            place[...] = part
+        return whole
 
     def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
         assert dys[0]

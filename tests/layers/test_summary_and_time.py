@@ -79,7 +79,9 @@ def milliseconds(output):
 
 def test_time_shows_each_step_and_caffes_totals(run):
     output = run("time", data("TRAIN", 2) + BODY + LOSS, "-input-shape", "3,8,6", "-iterations", "3").stdout
-    assert re.search(r"^conv\S* +backward +[\d.]+ +[\d.]+ +(native|reference)", output, re.MULTILINE)
+    assert re.search(
+        r"^conv\S* +ConvolutionBackward +backward +[\d.]+ +[\d.]+ +(native|reference)", output, re.MULTILINE
+    )
     times = milliseconds(output)
     both = times["Average Forward pass"] + times["Average Backward pass"]
     assert times["Average Backward pass"] > 0
