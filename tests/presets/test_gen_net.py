@@ -123,3 +123,26 @@ def test_the_example_in_the_docs_runs():
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     training, _ = solver_nets(load_solver("solver.cfg"))
     assert Model(training, pb.TRAIN, {"data": (64, 1, 28, 28), "label": (64,)}).blobs["fc"].shape == (64, 10)
+
+
+VARIANTS = [f"-order {order}" for order in ORDERS] + ["-shortcut zero-pad", "-shortcut none"]
+
+
+@pytest.mark.parametrize(
+    "preset",
+    [f"cifar10-resnet20 -depth 8 {variant}" for variant in VARIANTS]
+    + ["cifar10-fast -width 8", "mnist-rnn -width 16", "mnist-lstm -width 16"],
+)
+def test_variants_learn_three_colours(preset, monkeypatch):
+    monkeypatch.setenv("RESNET_BACKEND", "reference")
+    for index in range(12):
+        Path(f"colours/{index % 3}").mkdir(parents=True, exist_ok=True)
+        pixels = PIXELS[index, :, :8, :8].transpose(1, 2, 0) // 2
+        pixels[..., index % 3] += 127
+        Image.fromarray(pixels).save(f"colours/{index % 3}/{index}.png")
+    resnet("data convert colours db")
+    resnet(f"gen-net {preset} -data db -out r -batch-size 9 -epochs 25")
+    settings = ["base_lr=0.05", "random_seed=1", "display=1", "test_interval=1000", "snapshot=0"]
+    output = resnet("train -solver r/solver.cfg -set " + " -set ".join(settings))
+    losses = [float(loss) for loss in re.findall(r"Train net output #1: loss = (\S+)", output)]
+    assert losses[-1] < 0.7 * losses[0]
