@@ -15,7 +15,7 @@ from resnet_cli.deploy.classifier import Classifier
 from resnet_cli.errors import ResnetError
 from resnet_cli.ops.classes import TopK
 from resnet_cli.ops.graph import Array
-from resnet_cli.training.testing import PathName, as_sources
+from resnet_cli.training.testing import PathName
 
 Places: TypeAlias = PathName | Sequence[PathName]
 
@@ -42,7 +42,7 @@ def predict(weights: PathName | Classifier, images: Places, top: int = 3, **opti
 
 def image_files(places: Places) -> list[str]:
     files: list[str] = []
-    for place in as_sources(places):
+    for place in map(os.fsdecode, [places] if isinstance(places, str | os.PathLike) else places):
         if not os.path.exists(place):
             raise ResnetError(f"There is no image or folder {place}.")
         found = find_images(Path(place)) if os.path.isdir(place) else [place]

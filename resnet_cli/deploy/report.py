@@ -14,7 +14,7 @@ from resnet_cli.training.classification import Classification
 from resnet_cli.training.finding import final_weights, find_runs
 from resnet_cli.training.storage import RunFiles
 from resnet_cli.training.tester import MAX_CONFUSION_CLASSES
-from resnet_cli.training.testing import PathName, as_sources
+from resnet_cli.training.testing import PathName
 
 TEMPLATE = Path(__file__).with_name("report.html")
 MOST_TABLE_CLASSES = 20
@@ -33,7 +33,8 @@ def report(
     """
     jinja = require("jinja2", extra="report")
     require("matplotlib", extra="report")  # before the tests, which take a while
-    found = [each for place in as_sources(runs) for each in _runs_at(Path(place))]
+    places = [runs] if isinstance(runs, str | os.PathLike) else runs
+    found = [each for place in places for each in _runs_at(Path(place))]
     if not found:
         raise ResnetError("Name at least one run.")
     path = Path(out) if out else (found[0][0].prefix.parent if len(found) == 1 else Path()) / "report.html"
