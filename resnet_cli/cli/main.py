@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-import importlib.util
+from difflib import get_close_matches
 from typing import Any
 
 import click
@@ -34,8 +34,6 @@ def _whole_flag(error: click.NoSuchOption, words: list[str]) -> click.NoSuchOpti
     known = [flag for parameter in error.ctx.command.params for flag in parameter.opts] if error.ctx else []
     typed = (word.partition("=")[0] for word in words if word.startswith(error.option_name))
     flag = next((word for word in typed if word not in known), error.option_name)
-    from difflib import get_close_matches
-
     return click.NoSuchOption(flag, possibilities=get_close_matches(flag, known, n=1), ctx=error.ctx)
 
 
@@ -46,10 +44,10 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = "resnet_cli.cli." + cmd_name.replace("-", "_")
-        if cmd_name not in COMMANDS or not importlib.util.find_spec(module):
+        if cmd_name not in COMMANDS:
             return None
-        return allow_both_dashes(importlib.import_module(module).command)
+        module = importlib.import_module("resnet_cli.cli." + cmd_name.replace("-", "_"))
+        return allow_both_dashes(module.command)
 
     def invoke(self, ctx: click.Context) -> Any:
         words = list(ctx.args)

@@ -20,10 +20,9 @@ def _device_ids(context: click.Context, flag: click.Parameter, value: str | None
         return None
     if value == "all":
         return []
-    try:
-        return [click.IntRange(min=0).convert(item, flag, context) for item in value.split(",")]
-    except click.BadParameter:
-        raise click.BadParameter(f"{value!r} is not a card number, a list such as 0,1, or 'all'") from None
+    if not all(item.strip().isdecimal() for item in value.split(",")):
+        raise click.BadParameter(f"{value!r} is not a card number, a list such as 0,1, or 'all'")
+    return [int(item) for item in value.split(",")]
 
 
 threads = click.option(

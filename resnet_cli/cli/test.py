@@ -27,7 +27,9 @@ Examples:
   resnet test -model train_val.prototxt -weights alexnet.caffemodel -json
 """,
 )
-@click.option("-snapshot", type=options.PATH, metavar="FILE", help="A .caffemodel or .solverstate of a run.")
+@click.option(
+    "-snapshot", type=options.PATH, metavar="FILE", help="Either file of a snapshot, or a run's folder."
+)
 @click.option("-model", type=options.PATH, metavar="NET", help="The net.  [default: the one in the snapshot]")
 @options.weights
 @click.option(

@@ -1,5 +1,6 @@
 """`resnet train`."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -50,4 +51,6 @@ def command(solver: Path, snapshot: str | None, **settings: Any) -> None:
         for title, path in (("Weights", result.model), ("Best weights", result.best_model)):
             if path:
                 click.echo(printable(f"{title}: {path}"))
+        if (weights := result.best_model or result.model) and not result.interrupted:
+            click.echo(printable(f"Use them with: resnet predict -weights {shlex.quote(str(weights))} IMAGE"))
         echo_outputs(result.outputs)

@@ -639,7 +639,7 @@ class MemoryDataParameter(_message.Message):
     def __init__(self, batch_size: _Optional[int] = ..., channels: _Optional[int] = ..., height: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
 
 class ModelRecord(_message.Message):
-    __slots__ = ["class_names", "folder", "format_version", "iter", "net", "preprocessing", "solver", "train_net"]
+    __slots__ = ["class_names", "folder", "format_version", "iter", "net", "preprocessing", "solver"]
     CLASS_NAMES_FIELD_NUMBER: _ClassVar[int]
     FOLDER_FIELD_NUMBER: _ClassVar[int]
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -647,7 +647,6 @@ class ModelRecord(_message.Message):
     NET_FIELD_NUMBER: _ClassVar[int]
     PREPROCESSING_FIELD_NUMBER: _ClassVar[int]
     SOLVER_FIELD_NUMBER: _ClassVar[int]
-    TRAIN_NET_FIELD_NUMBER: _ClassVar[int]
     class_names: _containers.RepeatedScalarFieldContainer[str]
     folder: str
     format_version: int
@@ -655,8 +654,7 @@ class ModelRecord(_message.Message):
     net: NetParameter
     preprocessing: Preprocessing
     solver: SolverParameter
-    train_net: NetParameter
-    def __init__(self, format_version: _Optional[int] = ..., net: _Optional[_Union[NetParameter, _Mapping]] = ..., solver: _Optional[_Union[SolverParameter, _Mapping]] = ..., preprocessing: _Optional[_Union[Preprocessing, _Mapping]] = ..., class_names: _Optional[_Iterable[str]] = ..., iter: _Optional[int] = ..., folder: _Optional[str] = ..., train_net: _Optional[_Union[NetParameter, _Mapping]] = ...) -> None: ...
+    def __init__(self, format_version: _Optional[int] = ..., net: _Optional[_Union[NetParameter, _Mapping]] = ..., solver: _Optional[_Union[SolverParameter, _Mapping]] = ..., preprocessing: _Optional[_Union[Preprocessing, _Mapping]] = ..., class_names: _Optional[_Iterable[str]] = ..., iter: _Optional[int] = ..., folder: _Optional[str] = ...) -> None: ...
 
 class NetParameter(_message.Message):
     __slots__ = ["checksum", "debug_info", "force_backward", "input", "input_dim", "input_shape", "layer", "layers", "name", "origin", "record", "state"]
@@ -910,7 +908,7 @@ class ReshapeParameter(_message.Message):
     def __init__(self, shape: _Optional[_Union[BlobShape, _Mapping]] = ..., axis: _Optional[int] = ..., num_axes: _Optional[int] = ...) -> None: ...
 
 class RunRecord(_message.Message):
-    __slots__ = ["best_iter", "best_score", "format_version", "model_checksum", "ranks", "recent_loss", "seconds", "seed", "test_batches", "tested", "tests_since_best", "train_batches", "train_position", "unaveraged"]
+    __slots__ = ["best_iter", "best_score", "format_version", "model_checksum", "ranks", "recent_loss", "seconds", "seed", "train_position", "unaveraged"]
     BEST_ITER_FIELD_NUMBER: _ClassVar[int]
     BEST_SCORE_FIELD_NUMBER: _ClassVar[int]
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -919,10 +917,6 @@ class RunRecord(_message.Message):
     RECENT_LOSS_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
-    TESTED_FIELD_NUMBER: _ClassVar[int]
-    TESTS_SINCE_BEST_FIELD_NUMBER: _ClassVar[int]
-    TEST_BATCHES_FIELD_NUMBER: _ClassVar[int]
-    TRAIN_BATCHES_FIELD_NUMBER: _ClassVar[int]
     TRAIN_POSITION_FIELD_NUMBER: _ClassVar[int]
     UNAVERAGED_FIELD_NUMBER: _ClassVar[int]
     best_iter: int
@@ -933,13 +927,9 @@ class RunRecord(_message.Message):
     recent_loss: _containers.RepeatedScalarFieldContainer[float]
     seconds: float
     seed: int
-    test_batches: _containers.RepeatedScalarFieldContainer[int]
-    tested: bool
-    tests_since_best: int
-    train_batches: int
     train_position: int
     unaveraged: _containers.RepeatedCompositeFieldContainer[BlobProto]
-    def __init__(self, format_version: _Optional[int] = ..., seed: _Optional[int] = ..., train_position: _Optional[int] = ..., test_batches: _Optional[_Iterable[int]] = ..., recent_loss: _Optional[_Iterable[float]] = ..., model_checksum: _Optional[int] = ..., unaveraged: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., best_score: _Optional[float] = ..., best_iter: _Optional[int] = ..., tests_since_best: _Optional[int] = ..., seconds: _Optional[float] = ..., ranks: _Optional[int] = ..., train_batches: _Optional[int] = ..., tested: bool = ...) -> None: ...
+    def __init__(self, format_version: _Optional[int] = ..., seed: _Optional[int] = ..., train_position: _Optional[int] = ..., recent_loss: _Optional[_Iterable[float]] = ..., model_checksum: _Optional[int] = ..., unaveraged: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., best_score: _Optional[float] = ..., best_iter: _Optional[int] = ..., seconds: _Optional[float] = ..., ranks: _Optional[int] = ...) -> None: ...
 
 class SPPParameter(_message.Message):
     __slots__ = ["engine", "pool", "pyramid_height"]

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from resnet_cli.config import (
-    array_to_blob,
     blob_shape,
     blob_to_array,
     solver_nets,
@@ -16,11 +15,14 @@ from resnet_cli.config import (
     without_origins,
 )
 from resnet_cli.config import schema as pb
+from resnet_cli.engine.net import Net
 from resnet_cli.engine.parameters import ParameterStore
-from resnet_cli.engine.weights import export_weights, load_weights, require_loaded
+from resnet_cli.engine.weights import load_weights, require_loaded
 from resnet_cli.errors import ResnetError
+from resnet_cli.layer_types import Layer
 from resnet_cli.ops.graph import Array
 from resnet_cli.optim.rates import stage
+from resnet_cli.training import wire
 from resnet_cli.training.sizing import has_inputs
 from resnet_cli.training.snapshot import FORMAT_VERSION, Snapshot, write_sealed
 from resnet_cli.training.solver import Solver
@@ -37,11 +39,12 @@ class Saver:
 
     def save_model(self, path: Path) -> int:
         """Write the weights that tests use, with their record. Returns the file's checksum."""
+        net = self._solver.net
+        head = pb.NetParameter(name=net.definition.name, record=self._record)
+        head.record.iter, head.record.folder = self._solver.iter, _as_text(path.absolute().parent)
         with self._solver.update.averaged():
-            model = export_weights(self._solver.net)
-        model.record.CopyFrom(self._record)
-        model.record.iter, model.record.folder = self._solver.iter, _as_text(path.absolute().parent)
-        return write_sealed(path, model)
+            layers = [chunk for layer in net.model.layers for chunk in _layer_field(net, layer)]
+            return write_sealed(path, [head.SerializeToString(), *layers])
 
     def save(self, model_path: Path, state_path: Path, progress: pb.RunRecord) -> None:
         """The state comes last, so that a snapshot whose state exists is whole."""
@@ -57,12 +60,13 @@ class Saver:
         record.format_version, record.seed, record.ranks = FORMAT_VERSION, solver.seed, solver.ranks.size
         record.train_position = solver.position
         record.recent_loss.extend(solver.recent_losses)
+        content: wire.Chunks = [state.SerializeToString()]
         for flat in solver.update.history:
-            for array in _unpack(store, flat):
-                array_to_blob(array, state.history.add())
-        for array in _unpack(store, store.values) if solver.update.average is not None else ():
-            array_to_blob(array, record.unaveraged.add())
-        write_sealed(state_path, state)
+            content += wire.blobs(state.HISTORY_FIELD_NUMBER, _unpack(store, flat))
+        if solver.update.average is not None:  # a reader merges this second `record` into the first
+            raw = wire.blobs(record.UNAVERAGED_FIELD_NUMBER, _unpack(store, store.values))
+            content += wire.nested(state.RECORD_FIELD_NUMBER, raw)
+        write_sealed(state_path, content)
 
     def _describe(self) -> pb.ModelRecord:
         solver = self._solver
@@ -78,6 +82,15 @@ class Saver:
         for layer in record.net.layer:
             layer.ClearField("blobs")
         return record
+
+
+def _layer_field(net: Net, layer: Layer) -> wire.Chunks:
+    definition = without_origins(layer.definition)
+    definition.ClearField("blobs")
+    blobs = zip(net.params.get(layer.name, ()), layer.blob_shapes, strict=False)
+    arrays = [net.backend.to_host(array).reshape(shape) for array, shape in blobs]
+    content = [definition.SerializeToString(), *wire.blobs(definition.BLOBS_FIELD_NUMBER, arrays)]
+    return wire.nested(pb.NetParameter.LAYER_FIELD_NUMBER, content)
 
 
 def _untested_net(solver: Solver) -> pb.NetParameter:

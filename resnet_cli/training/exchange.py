@@ -49,10 +49,13 @@ class Exchange:
         for run, complete in self._stages:
             run()
             for bucket in complete:
-                self.send(bucket)
+                self._send(bucket)
             self._ranks.progress()
 
-    def send(self, gradients: Array) -> None:
+    def send_all(self) -> None:
+        self._send(self._net.store.gradients)
+
+    def _send(self, gradients: Array) -> None:
         self._sent.append((gradients, self._net.backend.to_host(gradients)))
         self._ranks.start_sum(self._sent[-1][1])
 

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from resnet_cli.files import write_atomically
+
+logger = logging.getLogger(__name__)
 
 Row = Mapping[str, float | str]
 
@@ -29,8 +32,11 @@ class Metrics:
     def flush(self) -> None:
         if self._row:
             row, self._row = self._row, {}
-            with self._path.open("ab") as file:
-                file.write(self._encode([row]))
+            try:
+                with self._path.open("ab") as file:
+                    file.write(self._encode([row]))
+            except OSError as problem:  # no reason to stop: the disk may have room again by the next snapshot
+                logger.warning("%s is missing rows: %s.", self._path, problem.strerror)
 
     def _encode(self, rows: Iterable[Row]) -> bytes:
         text = io.StringIO()

@@ -5,8 +5,12 @@ from __future__ import annotations
 import logging
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from google.protobuf.message import Message
@@ -19,6 +23,7 @@ from resnet_cli.engine.net import Net
 from resnet_cli.engine.pretrained import is_pretrained, read_pretrained
 from resnet_cli.errors import ResnetError
 from resnet_cli.files import write_atomically
+from resnet_cli.training.wire import Chunks
 
 logger = logging.getLogger(__name__)
 
@@ -42,13 +47,13 @@ class Snapshot:
     model: pb.NetParameter
 
 
-def write_sealed(path: Path, message: pb.NetParameter | pb.SolverState) -> int:
-    """Write `message` behind its checksum, and return that. To Caffe the checksum is an unknown field."""
-    if (size := len(content := message.SerializeToString())) + _SEAL_BYTES > MAX_BINARY_BYTES:
+def write_sealed(path: Path, content: Chunks) -> int:
+    """Write a serialized message behind its checksum, and return that. Caffe skips it as an unknown field."""
+    if (size := _SEAL_BYTES + sum(map(len, content))) > MAX_BINARY_BYTES:
         raise ResnetError(f"{path} would have {size:,} bytes, and Caffe's format holds at most 2 GiB.")
-    checksum = zlib.crc32(content)
+    checksum = reduce(lambda checksum, chunk: zlib.crc32(chunk, checksum), content, 0)
     try:
-        write_atomically(path, [type(message)(checksum=checksum).SerializeToString(), content])
+        write_atomically(path, [pb.SolverState(checksum=checksum).SerializeToString(), *content])
     except OSError as problem:
         raise ResnetError(
             f"Cannot write {path}: {problem.strerror}. Earlier snapshots are whole; "
@@ -57,29 +62,45 @@ def write_sealed(path: Path, message: pb.NetParameter | pb.SolverState) -> int:
     return checksum
 
 
-def _inspect(path: Path) -> bool:
-    """Refuse a file that does not match its checksum, if it has one. True if it is a solver state."""
+def _is_state(path: Path) -> bool:
+    """Tell the two kinds of file apart by their first field."""
     try:
         with path.open("rb") as file:
-            seal = file.read(_SEAL_BYTES)
-            if seal.startswith(_HDF5_SIGNATURE):
-                raise ResnetError(
-                    f"{path} is an HDF5 snapshot, which is not supported. "
-                    "Have Caffe save it again with snapshot_format: BINARYPROTO."
-                )
-            if not seal.startswith(_SEAL_TAG):
-                return seal.startswith(_STATE_TAG)
-            first = file.read(1)
-            checksum = zlib.crc32(first)
-            while chunk := file.read(1 << 18):
-                checksum = zlib.crc32(chunk, checksum)
+            start = file.read(_SEAL_BYTES + 1)
     except OSError as problem:
         raise ResnetError(f"Cannot read {path}: {problem.strerror}.") from None
-    if not first or seal[2:] != checksum.to_bytes(4, "little"):
+    if start.startswith(_HDF5_SIGNATURE):
+        raise ResnetError(
+            f"{path} is an HDF5 snapshot, which is not supported. "
+            "Have Caffe save it again with snapshot_format: BINARYPROTO."
+        )
+    return start.startswith(_STATE_TAG, _SEAL_BYTES if start.startswith(_SEAL_TAG) else 0)
+
+
+def _verify(path: Path) -> None:
+    """Refuse a file that opens with a checksum and does not match it."""
+    with path.open("rb") as file:
+        if not (seal := file.read(_SEAL_BYTES)).startswith(_SEAL_TAG):
+            return
+        with mmap(file.fileno(), 0, access=ACCESS_READ) as mapped, memoryview(mapped) as content:
+            whole = len(content) > _SEAL_BYTES and seal[2:] == zlib.crc32(content[_SEAL_BYTES:]).to_bytes(
+                4, "little"
+            )
+    if not whole:
         raise ResnetError(
             f"{path} is truncated or damaged: it does not match its checksum. Use another snapshot."
         )
-    return first == _STATE_TAG
+
+
+@contextmanager
+def _verified(path: Path) -> Iterator[None]:
+    """Verify the file on another core while the block parses it. Damage explains any error of the block's."""
+    with ThreadPoolExecutor(1) as pool:
+        verdict = pool.submit(_verify, path)
+        try:
+            yield
+        finally:
+            verdict.result()
 
 
 def _check_version(path: Path, version: int) -> None:
@@ -92,11 +113,13 @@ def _check_version(path: Path, version: int) -> None:
 
 def read_weights(path: Path) -> pb.NetParameter:
     """A .caffemodel, ours or Caffe's."""
-    if _inspect(path):
-        raise ResnetError(
-            f"{path} is a solver state, which holds no weights. Give its .caffemodel, or use -snapshot."
-        )
-    model = load_weights(path)
+    is_state = _is_state(path)
+    with _verified(path):
+        if is_state:
+            raise ResnetError(
+                f"{path} is a solver state, which holds no weights. Give its .caffemodel, or use -snapshot."
+            )
+        model = load_weights(path)
     _check_version(path, model.record.format_version)
     if model.record.folder:
         for layer in model.record.net.layer:
@@ -106,13 +129,15 @@ def read_weights(path: Path) -> pb.NetParameter:
 
 def read_snapshot(path: Path) -> Snapshot:
     """A .solverstate, ours or Caffe's, with the weights that belong to it."""
-    if not _inspect(path):
-        kind = "holds weights" if read_binary(path, pb.NetParameter).ListFields() else "holds something else"
-        raise ResnetError(
-            f"{path} {kind}, not a solver state. To resume, give the .solverstate; "
-            "to start a new run from a .caffemodel, use -weights."
-        )
-    state = read_binary(path, pb.SolverState)
+    is_state = _is_state(path)
+    with _verified(path):
+        if not is_state:
+            kind = "weights" if read_binary(path, pb.NetParameter).ListFields() else "something else"
+            raise ResnetError(
+                f"{path} holds {kind}, not a solver state. To resume, give the .solverstate; "
+                "to start a new run from a .caffemodel, use -weights."
+            )
+        state = read_binary(path, pb.SolverState)
     _check_version(path, state.record.format_version)
     if state.iter < 0 or not isinstance(state.learned_net, str) or not state.learned_net:
         raise ResnetError(f"{path} is truncated or damaged: it has no iteration and weights file.")
@@ -130,7 +155,7 @@ def read_snapshot(path: Path) -> Snapshot:
 
 def read_model(path: str | os.PathLike[str]) -> pb.NetParameter:
     """The weights and record of a snapshot, given either of its files."""
-    return read_snapshot(Path(path)).model if _inspect(Path(path)) else read_weights(Path(path))
+    return read_snapshot(Path(path)).model if _is_state(Path(path)) else read_weights(Path(path))
 
 
 def _follow_move(message: Message, old_folder: str, new_folder: Path) -> None:
@@ -147,7 +172,7 @@ def _follow_move(message: Message, old_folder: str, new_folder: Path) -> None:
 def load_into(net: Net, sources: Iterable[str | os.PathLike[str]]) -> list[str]:
     """Load weights by layer name, later sources winning, and return the layers that got any."""
     loaded: dict[str, None] = {}
-    for source in map(os.fspath, sources):
+    for source in map(str, sources):
         weights = read_pretrained(source, net) if is_pretrained(source) else read_weights(Path(source))
         names = net_weights.load_weights(net, weights, source)
         logger.info("Loaded %d layers from %s: %s", len(names), source, ", ".join(names))

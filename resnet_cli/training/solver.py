@@ -11,6 +11,7 @@ from os import PathLike
 import numpy as np
 
 from resnet_cli import backends
+from resnet_cli.backends.base import Call
 from resnet_cli.config import error_at, find_input, load_solver, locate, solver_nets
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.weights import check_weights, fresh_layers
@@ -68,7 +69,10 @@ class Solver:
                 self.testers.append(Tester(fed, self.ranks))
             self._warn_about_coverage()
             self.update = Update(config, self.net.store, self.ranks.size)
-            self._link()
+            self._exchange = (
+                Exchange(self.net, self.update.loss, ranks) if isinstance(ranks, MpiRanks) else None
+            )
+            self._iterate = self.backend.link([*self._gradient_calls(), *self.update.calls])
             self.close = opened.pop_all().close
         self._window = self.backend.zeros(config.average_loss)  # a ring of the latest losses
         self._losses = 0  # how many have been put in it
@@ -96,7 +100,7 @@ class Solver:
     def step(self) -> None:
         """One iteration. Nothing is read back from the device; call `check` now and then."""
         self.update.prepare(self.iter)
-        if self.config.iter_size == 1:
+        if self.config.iter_size == 1:  # or else `_accumulate` feeds the net
             self._feed(self.position)
         self._iterate()
         self._remember_loss()
@@ -170,33 +174,20 @@ class Solver:
                 return layer
         return None
 
-    def _link(self) -> None:
-        """Join as much of an iteration into one call as the ranks and iter_size allow."""
-        net, link, ranks = self.net, self.backend.link, self.ranks
+    def _gradient_calls(self) -> list[Call]:
+        """What leaves an iteration's gradients in the store, and its loss with the update."""
+        net, exchange = self.net, self._exchange
         loss = net.training.arrays[net.model.loss]
 
         def keep_loss() -> None:
             self.update.loss[...] = loss
 
-        self._exchange = exchange = (
-            Exchange(net, self.update.loss, ranks) if isinstance(ranks, MpiRanks) else None
-        )
-        if self.config.iter_size == 1 and not exchange:
-            self._iterate = link([*net.training.calls, keep_loss, *self.update.calls])
-            return
         if self.config.iter_size > 1:
             self._sum = self.backend.zeros(net.store.learned)
-            stages = [self._accumulate, *([lambda: exchange.send(net.store.gradients)] if exchange else [])]
-        elif exchange:
-            stages = [exchange.run_pass, keep_loss]
-        stages += [*([exchange.finish] if exchange else []), link(self.update.calls)]
-
-        def iterate() -> None:
-            with np.errstate(all="ignore"):
-                for stage in stages:
-                    stage()
-
-        self._iterate = iterate
+            return [self._accumulate, *([exchange.send_all, exchange.finish] if exchange else [])]
+        return (
+            [exchange.run_pass, keep_loss, exchange.finish] if exchange else [*net.training.calls, keep_loss]
+        )
 
     def _accumulate(self) -> None:
         """Sum the gradients of `iter_size` batches, and average their losses."""

@@ -152,18 +152,16 @@ class Tester:
         """The tops that are means over valid labels, each with its layer and the input of labels."""
         found = {}
         for layer in self.fed.net.model.layers:
-            written, settings = layer.definition, layer.definition.loss_param
-            if labels := self._labels_of(layer.classifier):
-                over_valid = settings.normalization == settings.VALID and (
-                    settings.HasField("normalization")
-                    or settings.normalize
-                    or not settings.HasField("normalize")
-                )
-                tops = {"Accuracy": written.top[:], "SoftmaxWithLoss": written.top[:1] if over_valid else []}
-                found.update(dict.fromkeys(tops.get(written.type, ()), (layer, labels)))
+            if (
+                layer.classifier
+                and layer.classifier.divides_by_labels
+                and (labels := self._labels_of(layer.classifier))
+            ):
+                tops = layer.definition.top[: 2 if layer.definition.type == "Accuracy" else 1]
+                found.update(dict.fromkeys(tops, (layer, labels)))
         return found
 
-    def _labels_of(self, classifier: Classifier | None) -> str | None:
+    def _labels_of(self, classifier: Classifier) -> str | None:
         model = self.fed.net.model
         return next((name for name in model.inputs if classifier in model.classifiers_of(name)), None)
 

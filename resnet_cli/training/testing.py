@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from os import PathLike, fspath
+from os import PathLike
 
 from resnet_cli import backends
 from resnet_cli.config import error_at, filter_net, load_net
@@ -13,6 +13,7 @@ from resnet_cli.engine.weights import check_weights, load_weights, require_loade
 from resnet_cli.errors import ResnetError
 from resnet_cli.training import log
 from resnet_cli.training.feeding import FedNet
+from resnet_cli.training.finding import weights_file
 from resnet_cli.training.sizing import has_inputs
 from resnet_cli.training.snapshot import load_into, read_model
 from resnet_cli.training.tester import Tester, TestResult, score_blob
@@ -24,7 +25,8 @@ CAFFE_ITERATIONS = 50  # for a net that makes up its own data, and so has no set
 
 
 def as_sources(weights: PathName | Sequence[PathName]) -> list[str]:
-    return [fspath(each) for each in ([weights] if isinstance(weights, str | PathLike) else weights)]
+    """One name or several, as a list. A run's folder stands for its best or newest weights."""
+    return [weights_file(each) for each in ([weights] if isinstance(weights, str | PathLike) else weights)]
 
 
 def test(
@@ -67,7 +69,7 @@ def open_tester(
     sources = as_sources(weights)
     if bool(sources) == bool(snapshot):
         raise ResnetError("Give either a snapshot, or weights and their net.")
-    last = fspath(snapshot) if snapshot else sources.pop()
+    last = weights_file(snapshot) if snapshot else sources.pop()
     saved = None if is_pretrained(last) else read_model(last)
     record = saved.record if saved else pb.ModelRecord()
     net = load_net(model) if model else _recorded_net(record, last)

@@ -1,0 +1,36 @@
+"""Protobuf's wire format in pieces, so that weights go from their arrays to the file without being copied.
+
+A message is its fields one after another, in any order. So the small fields are serialized as usual, and the
+blobs are appended to them.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from resnet_cli.config import schema as pb
+
+Chunks = list[bytes | memoryview]
+_LENGTH_DELIMITED = 2
+
+
+def _varint(number: int) -> bytes:
+    """Seven bits a byte, lowest first; the top bit says that more follow."""
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+
+
+def nested(field_number: int, content: Chunks) -> Chunks:
+    """A field that holds a message, or a packed list."""
+    return [_varint(field_number << 3 | _LENGTH_DELIMITED) + _varint(sum(map(len, content))), *content]
+
+
+def blobs(field_number: int, arrays: Iterable[NDArray[Any]]) -> Chunks:
+    """A repeated BlobProto field. The chunks may be views of the arrays."""
+    chunks: Chunks = []
+    for array in arrays:
+        shape = pb.BlobProto(shape=pb.BlobShape(dim=array.shape)).SerializeToString()
+        values = np.ascontiguousarray(array, "<f4").data.cast("B")
+        chunks += nested(field_number, [*nested(pb.BlobProto.DATA_FIELD_NUMBER, [values]), shape])
+    return chunks
