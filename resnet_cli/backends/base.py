@@ -40,7 +40,7 @@ class Backend(ABC):
 
     @abstractmethod
     def lower(self, nodes: Sequence[Node], kept: Set[Tensor]) -> list[Step]:
-        """Steps that have the effect of `nodes` on the `kept` tensors. This neither allocates nor compiles."""
+        """Steps that have the effect of `nodes` on the `kept` tensors. It allocates and compiles nothing."""
 
     def link(self, calls: Sequence[Call]) -> Call:
         """One call that makes `calls` in order, with as little overhead as the back end can manage."""
@@ -93,6 +93,6 @@ def checked(array: Array, tensor: Tensor) -> Array:
     in_memory_order = np.moveaxis(array, 1, -1) if array.ndim > 2 else array
     if array.dtype != np.float32 or array.shape != tensor.shape or not in_memory_order.flags.c_contiguous:
         raise ValueError(
-            f"expected channels-last float32 {tensor.shape}, got {array.dtype} {array.shape}, strides {array.strides}"
+            f"expected channels-last float32 {tensor.shape}, not {array.dtype} {array.shape} {array.strides}"
         )
     return array

@@ -1,8 +1,8 @@
 """Fusion: group nodes so that as few tensors as possible travel through memory.
 
 A group is one pass over a tensor's elements. It may start with a host, such as a convolution, whose results
-(the heads) it finishes while they are in cache, and it may end in per-channel sums. A pointwise node is either
-inlined, and recomputed by whoever reads it, or joins the group that makes its last operand.
+(the heads) it finishes while they are in cache, and it may end in per-channel sums. A pointwise node is
+either inlined, and recomputed by whoever reads it, or joins the group that makes its last operand.
 """
 
 from __future__ import annotations
@@ -93,7 +93,7 @@ class Group:
             return operand(Slot(span, tensors.index(key)))
 
         stores = zip(map(tensors.index, self.stores), substitute(self.stores.values(), slot), strict=True)
-        sums = (Sum(*substitute([total.expr], slot), total.squared) for total in self.sums)
+        sums = (Sum(substitute([total.expr], slot)[0], total.squared) for total in self.sums)
         sources = substitute(self.sources, slot)
         return Recipe(self.shape, len(tensors), tuple(sources), tuple(stores), tuple(sums)), tensors
 
@@ -201,7 +201,7 @@ class _Fuser:
         return not more and (reader in self.traced or not self._open_group(y.shape, exprs))
 
     def _open_group(self, shape: Shape, exprs: Sequence[Expr], other: Group | None = None) -> Group | None:
-        """The group that makes the last operand of `exprs`, or a later `other`, if they can be computed there."""
+        """The group that makes the last operand of `exprs`, or a later `other`, if it can compute them."""
         operands = operand_keys(exprs)
         group = _latest([*map(self.maker.get, operands), other])
         unfinished = (x for x in operands if group and self.maker.get(x) is group and x not in group.stores)

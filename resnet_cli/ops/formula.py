@@ -12,7 +12,7 @@ Term: TypeAlias = "Expr | float"
 
 @dataclass(slots=True)
 class Expr:
-    """A NumPy function, by name, of other expressions; or an "operand" or "constant" with its key or value."""
+    """A NumPy function, by name, of other expressions; or an "operand" (a key) or a "constant"."""
 
     function: str
     args: tuple[Any, ...]
@@ -135,7 +135,7 @@ def operand_keys(roots: Iterable[Expr]) -> list[Any]:
 
 
 def evaluate(roots: Iterable[Expr], load: Callable[[Any], T], apply: Callable[..., T]) -> list[T]:
-    """Compute each distinct term once: `load(key)` for operands, else `apply(function, *values or constant)`."""
+    """Compute each distinct term once: `load(key)` for an operand, else `apply(function, *arguments)`."""
     roots = list(roots)
     values: dict[Expr, T] = {}
     for term in terms(roots):

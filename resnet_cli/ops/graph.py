@@ -51,7 +51,7 @@ class Op(ABC):
         """The reference result for one array per input, which it must not change."""
 
     def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
-        """Given one gradient per output (None for zero), add nodes for one per input; by default none flows."""
+        """From a gradient per output (None for zero), add nodes for one per input. By default none flows."""
         return [None] * len(node.inputs)
 
     def flops(self, node: Node) -> int:

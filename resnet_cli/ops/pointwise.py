@@ -20,7 +20,7 @@ from resnet_cli.ops.graph import Array, Gradients, Namespace, Node, Op, Shape, T
 
 
 def pointwise(formula: Callable[..., Term], *inputs: Tensor, shape: Shape | None = None) -> Tensor:
-    """`formula` of each element. An input has the result's shape, one value per channel (C,), or one value."""
+    """`formula` of each element. An input has the result's shape, a value per channel (C,), or one value."""
     return pointwise_many(lambda *operands: [formula(*operands)], *inputs, shape=shape)[0]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 
 import numpy as np
 
-from resnet_cli.backends.base import Backend, Call, Step, ceil_div, checked, round_up, rows_of
+from resnet_cli.backends.base import Backend, Call, Step, checked, rows_of
 from resnet_cli.backends.fusion import Group, Hosting, fuse
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.convolution import Convolve, fastest_algorithm
@@ -38,8 +38,10 @@ class NativeBackend(Backend):
 
     def link(self, calls: Sequence[Call]) -> Call:
         joined: list[Call] = []
-        for compiled, run in itertools.groupby(calls, lambda call: isinstance(call, Launch)):
-            joined += [Batch(list(run))] if compiled else run  # type: ignore[arg-type]
+        for _, neighbours in itertools.groupby(calls, lambda call: isinstance(call, Launch)):
+            run = list(neighbours)
+            launches = [call for call in run if isinstance(call, Launch)]
+            joined += [Batch(launches)] if launches else run
         return super().link(joined)
 
 

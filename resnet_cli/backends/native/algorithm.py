@@ -1,8 +1,8 @@
 """What the ways of computing a sweep share: how work is cut into blocks and tasks, and what that costs.
 
 A block is some whole images, or a band of one image's rows. Its source pixels are staged, zero padding
-included, in a thread's scratch space, and its product is left there. A task computes a part of the blocks for a
-slice of one group's channels. Weights are packed in panels, each as wide as the register tile.
+included, in a thread's scratch space, and its product is left there. A task computes a part of the blocks for
+a slice of one group's channels. Weights are packed in panels, each as wide as the register tile.
 """
 
 from __future__ import annotations
@@ -13,23 +13,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar, cast
 
 from resnet_cli.backends.base import ceil_div, round_up
 from resnet_cli.backends.native.multiply import tile_shape
 from resnet_cli.backends.native.pointwise import TASKS_PER_THREAD
 from resnet_cli.backends.native.sweep import Sweep, Tap
 from resnet_cli.backends.native.target import Target
-from resnet_cli.backends.native.trace import LINE, Pointer, Trace, Value
+from resnet_cli.backends.native.trace import LINE, Index, Pointer, Trace, Value
 
-# Rough costs in cycles, which only have to rank the choices.
-STAGE_CYCLES = 3  # to move a vector between a tensor and scratch space
-SHARED_CACHE_CYCLES = 0.2  # to bring in a float from beyond the core's own cache
-MEMORY_CYCLES = 0.6  # the same for data too large for any cache
-SPILL_CYCLES = 0.12  # for a float of scratch space, each time that its size doubles past half the cache
-TILE_STEPS = 5  # starting and storing a register tile, in steps of its loop
-SHARED_CACHE_FLOATS = 2 << 20
 MOST_SCRATCH_FLOATS = 2 << 20
+# Costs in cycles, fitted to timings of many shapes and blocks. They only have to rank the choices.
+STAGE_CYCLES = 4.5  # to move a vector between a tensor and scratch space
+FETCH_CYCLES = 0.5  # to wait for a float that was not prefetched
+PACK_CYCLES = 1.5  # for a float of packed weights
+OUTER_SLOWDOWN = 1.25  # of an outer product, against a product
+
+
+Offset = TypeVar("Offset", bound=Index)
 
 
 def spread(floats: int) -> int:
@@ -53,8 +54,8 @@ class Region(NamedTuple):
     def floats(self) -> int:
         return round_up(self.pixels * self.pitch + LINE, LINE)  # whole-vector stores may overshoot
 
-    def offset(self, image: Value | int, row: Value | int, column: Value | int) -> Value | int:
-        return ((image * self.rows + row) * self.columns + column) * self.pitch
+    def offset(self, image: Offset, row: Offset, column: Offset) -> Offset:
+        return cast(Offset, ((image * self.rows + row) * self.columns + column) * self.pitch)
 
 
 class Block(NamedTuple):
@@ -215,23 +216,24 @@ class Algorithm(ABC):
     def multiplying_cycles(self, rows: int, depth: int) -> float:
         """For a block whose matrix products have `rows` rows, and sum `depth` terms in registers."""
         stalls = max(1, 8 / (min(rows, self.tile[0]) * self.tile[1]))  # few accumulators wait on each other
-        product, outer = stalls * (1 + TILE_STEPS / depth), 1.1 + 1.5 * TILE_STEPS / rows
-        passes = self.sweep.product * product + self.sweep.outer * outer
+        passes = self.sweep.product * (stalls + 2.5 / depth) + self.sweep.outer * (OUTER_SLOWDOWN + 3 / rows)
         return passes * rows * self.slice_floats / self.target.lanes / 2
 
     def cycles(self, threads: int) -> float:
         """An estimate of the whole sweep's time, packing included."""
-        sweep, cache = self.sweep, self.target.cache_bytes // 4
-        fetch = SHARED_CACHE_CYCLES if self.packed_floats < SHARED_CACHE_FLOATS else MEMORY_CYCLES
-        weights = self.slice_floats * (sweep.product + sweep.outer)
-        staged = (self.source.floats + self.passes * self.grid.floats) / self.target.lanes
-        block = self.block_cycles + staged * STAGE_CYCLES + 300
-        block += weights * fetch / 3 * self.streams_weights  # partly hidden by the arithmetic
-        block += self.scratch_floats * SPILL_CYCLES * max(0, math.log2(2 * self.scratch_floats / cache))
-        rounds = ceil_div(self.tasks, threads)
-        packing = self.packed_floats * (sweep.product + 2 * self.parts * sweep.outer) * fetch / threads
+
+        def overflow(floats: int, caches: float) -> float:  # how many times it doubles past so many caches
+            return max(0, math.log2(4 * floats / (caches * self.target.cache_bytes)))
+
+        maps, weights = self.source.floats + self.passes * self.grid.floats, self.passes * self.slice_floats
+        late = 1 if self.slices > 1 else min(1, overflow(self.scratch_floats + maps, 1 / 2) / 2)
+        fetched = maps * late + self.scratch_floats * overflow(self.scratch_floats, 4)
+        fetched += weights * (self.streams_weights / 16 + overflow(weights, 8) / 4)
+        block = self.block_cycles + maps / self.target.lanes * STAGE_CYCLES + fetched * FETCH_CYCLES + 300
+        packing = self.packed_floats * (self.sweep.product + self.parts * self.sweep.outer) * PACK_CYCLES
         # A thread that is held up delays the others by a fraction of one task.
-        return (rounds + 0.04 * (threads > 1)) * ceil_div(self.blocks, self.parts) * block + packing
+        rounds = ceil_div(self.tasks, threads) + 0.04 * (threads > 1)
+        return rounds * ceil_div(self.blocks, self.parts) * block + packing / threads
 
     @classmethod
     def choices(cls, sweep: Sweep, target: Target, threads: int) -> Iterator[Algorithm]:

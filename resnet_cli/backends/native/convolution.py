@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from resnet_cli.backends.base import ceil_div
 from resnet_cli.backends.fusion import Recipe
 from resnet_cli.backends.native.algorithm import Algorithm, Block, Region
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.direct import Depthwise, Direct
-from resnet_cli.backends.native.formulas import Channels, Finisher, columns
+from resnet_cli.backends.native.formulas import Channels, Column, Finisher, columns
 from resnet_cli.backends.native.look_ahead import LookAhead
 from resnet_cli.backends.native.sweep import Axis, Sweep
 from resnet_cli.backends.native.target import Target
@@ -86,15 +86,14 @@ class Convolve(Kernel):
 
     def _finish(self, t: Trace, finisher: Finisher, grid: Pointer, first_image: Value, top: Value) -> None:
         sweep, region = self.algorithm.sweep, self.algorithm.grid
+
+        def product(line: Pointer, x: Index, column: Column) -> list[Value]:
+            return [(line + column.offset)[x * region.pitch]]
+
         for image in t.range(0, t.minimum(sweep.batch - first_image, region.images)):
             for row in t.range(0, t.minimum(sweep.y.grid - top, region.rows)):
-                line = grid + region.offset(image, row, 0)
                 pixel = ((first_image + image) * sweep.y.grid + top + row) * sweep.x.grid
-                finisher.row(
-                    pixel,
-                    sweep.x.grid,
-                    lambda x, column, line=line: [(line + column.offset)[x * region.pitch]],
-                )  # type: ignore[misc]
+                finisher.row(pixel, sweep.x.grid, partial(product, grid + region.offset(image, row, 0)))
 
 
 @dataclass(frozen=True)

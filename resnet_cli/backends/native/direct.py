@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from resnet_cli.backends.base import ceil_div
-from resnet_cli.backends.native.algorithm import SHARED_CACHE_CYCLES, Algorithm, Block, spread
+from resnet_cli.backends.native.algorithm import FETCH_CYCLES, Algorithm, Block, spread
 from resnet_cli.backends.native.multiply import Tile, row_blocks
 from resnet_cli.backends.native.sweep import Sweep
 from resnet_cli.backends.native.trace import Index, Pointer, Trace, Value
@@ -57,7 +57,7 @@ class Direct(Algorithm):
     def block_cycles(self) -> float:
         cycles = self.multiplying_cycles(self.cells, self.planes * self.sweep.depth // self._phase_count or 1)
         if self.source.floats * 8 > self.target.cache_bytes:  # every panel reads the source again
-            cycles += self.passes * self.slice_panels * self.source.floats * SHARED_CACHE_CYCLES / 2
+            cycles += self.passes * self.slice_panels * self.source.floats * FETCH_CYCLES / 4
         return cycles
 
     @property
@@ -92,17 +92,14 @@ class Direct(Algorithm):
         offsets = t.table([self.source.offset(0, row.offset, column.offset) for row, column in runs])
         phases = [row.phase * x.phases + column.phase for row, column in runs]
         starts = t.table([sum(other < phase for other in phases) for phase in range(self._phase_count + 1)])
+
+        def lookup(base: Pointer, table: Callable[[Index], Value]) -> Callable[[Index], Pointer]:
+            return lambda cell: base + table(cell)
+
         for phase in t.range(0, self._phase_count):
             grid = block.grid + self.grid.offset(0, phase // x.phases, phase % x.phases)
             first, last = (0, len(runs)) if isinstance(phase, int) else (starts(phase), starts(phase + 1))
-            yield Phase(
-                t,
-                first,
-                last,
-                offsets,
-                lambda cell: block.source + windows(cell),
-                lambda cell, grid=grid: grid + pixels(cell),  # type: ignore[misc]
-            )
+            yield Phase(t, first, last, offsets, lookup(block.source, windows), lookup(grid, pixels))
 
     def _product(self, t: Trace, block: Block, phase: Phase, n: Index, weights: Pointer) -> None:
         for first, rows in row_blocks(t, self.cells, min(self.tile[0], MOST_ROW_POINTERS)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from resnet_cli.backends.base import round_up
 from resnet_cli.backends.fusion import Recipe, Slot
@@ -25,7 +26,6 @@ FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "maximum": lambda a, b: a.trace.maximum(a, b),
     "minimum": lambda a, b: a.trace.minimum(a, b),
 }
-RUN = 16  # pixels over which per-channel operands and sums stay in registers
 
 
 def sum_pitch(channels: int) -> int:
@@ -69,8 +69,8 @@ class Column:
         # Sums arrive in float64, and a variance needs its constants to match.
         element = heads[0].ir.type.element if heads else F32
 
-        def apply(function: str, *args: Value) -> Value:
-            return self.t.constant(*args, element) if function == "constant" else FUNCTIONS[function](*args)  # type: ignore[arg-type, call-arg]
+        def apply(function: str, *args: Any) -> Value:
+            return self.t.constant(args[0], element) if function == "constant" else FUNCTIONS[function](*args)
 
         return evaluate(self.exprs, load, apply)
 
@@ -78,9 +78,13 @@ class Column:
 def columns(
     t: Trace, exprs: Sequence[Expr], channels: Channels, pixels: Index
 ) -> Iterator[tuple[Column, Iterator[Index]]]:
-    """Cover `pixels` neighbouring pixels: short runs of them, one column of channels at a time."""
-    for start in t.range(0, pixels, RUN):
-        stop = min(pixels, RUN) if isinstance(start, int) else t.minimum(start + RUN, pixels)
+    """Cover `pixels` neighbouring pixels: short runs of them, one column of channels at a time.
+
+    Per-channel operands and sums stay in registers for a run, but a long one would defeat the prefetcher.
+    """
+    run = min(max(256 // channels.total, 4), 16)
+    for start in t.range(0, pixels, run):
+        stop = pixels if isinstance(start, int) else t.minimum(start + run, pixels)
         for offset, mask in t.vectors(channels.count, channels.ragged):
             yield Column(t, exprs, channels, offset, mask), t.range(start, stop)
 

@@ -12,7 +12,7 @@ from resnet_cli.ops.formula import Expr, operand_keys
 
 
 class LookAhead:
-    """Each call asks for the next few lines of the maps that finishing `block`, and staging the next, touch."""
+    """Each call asks for a few more lines of what finishing `block`, and staging the next one, will touch."""
 
     def __init__(self, t: Trace, recipe: Recipe, algorithm: Algorithm, block: Value) -> None:
         self.t, self.algorithm, self.calls = t, algorithm, Variable(t.integer(0))

@@ -1,4 +1,4 @@
-"""Kernels for groups without a host: plain passes, and the per-channel totals that follow a pass with sums."""
+"""Kernels for groups without a host: plain passes, and the totals that follow a pass with sums."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ SMALLEST_TASK = 1 << 13  # values
 
 @dataclass(frozen=True)
 class Pass(Kernel):
-    """Its tasks are parts of the rows times slices of the channels. Arguments: the recipe's, then the sums."""
+    """A task is a part of the rows and a slice of the channels. Arguments: the recipe's, then the sums."""
 
     recipe: Recipe
     threads: int

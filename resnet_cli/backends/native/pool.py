@@ -11,10 +11,11 @@ from functools import cache, partial
 from queue import SimpleQueue
 
 import numpy as np
+from llvmlite import ir
 
 from resnet_cli.backends.native.compiler import Kernel, address_of
 from resnet_cli.backends.native.target import Target
-from resnet_cli.backends.native.trace import ADDRESS, I32, I64, KERNEL, Pointer, Trace, Value, ir
+from resnet_cli.backends.native.trace import ADDRESS, I32, I64, KERNEL, Pointer, Trace, Value
 from resnet_cli.ops.graph import Array
 
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)

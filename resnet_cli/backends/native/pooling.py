@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from resnet_cli.backends.base import ceil_div
 from resnet_cli.backends.native.formulas import Channels, Column, Finisher
 from resnet_cli.backends.native.pointwise import Pass
 from resnet_cli.backends.native.trace import Index, Trace, Value, Variable
 from resnet_cli.ops.graph import Shape
 from resnet_cli.ops.pooling import LOWEST, Pooling
+
+MOST_UNROLLED = 3
 
 
 @dataclass(frozen=True)
@@ -59,32 +63,27 @@ class PoolingPass(Pass):
         )
         return t.real(t.maximum(rows, 0) * t.maximum(columns, 0))
 
-    def tap(self, t: Trace, position: tuple[Index, Index], y: Index, x: Index) -> Value:
-        """Which tap of the window at `position` meets the input pixel (y, x)."""
-        row, column = y - self.start(0, position[0]), x - self.start(1, position[1])
-        return t.real(row * self.pooling.window.kernel[1] + column)
+    def covered(self, t: Trace, first: Index, count: int, stop: Index) -> Iterator[tuple[Index, Index]]:
+        """(step, first + step) for those of `count` steps that lie from 0 up to `stop`."""
+        for step in range(count) if count <= MOST_UNROLLED else t.range(0, count):
+            at = t.integer(first + step)
+            with t.when((at >= 0) & (at < stop)):
+                yield step, at
 
 
 @dataclass(frozen=True)
 class PoolingForward(PoolingPass):
     def pixel(self, t: Trace, sources: Column, image: Value, y: Value, x: Value) -> list[Value]:
-        _, _, height, width = self.input_shape
-
-        def covered(axis: int, position: Value) -> tuple[Value, Value]:
-            start = t.integer(self.start(axis, position))
-            stop = start + self.pooling.window.kernel[axis]
-            return t.maximum(start, 0), t.minimum(stop, self.input_shape[2 + axis])
-
+        (_, _, height, width), kernel = self.input_shape, self.pooling.window.kernel
         result, chosen = Variable(t.constant(0 if self.pooling.average else LOWEST)), Variable(t.constant(-1))
-        rows, columns = covered(0, y), covered(1, x)
-        for row in t.range(*rows):
-            for column in t.range(*columns):
+        for down, row in self.covered(t, self.start(0, y), kernel[0], height):
+            for across, column in self.covered(t, self.start(1, x), kernel[1], width):
                 (value,) = sources.at((image * height + row) * width + column)
                 if self.pooling.average:
                     result.value += value
                 else:
                     chosen.value = t.where(
-                        value > result.value, self.tap(t, (y, x), row, column), chosen.value
+                        value > result.value, t.real(down * kernel[1] + across), chosen.value
                     )
                     result.value = t.maximum(result.value, value)
         return [result.value / self.area(t, y, x)] if self.pooling.average else [result.value, chosen.value]
@@ -97,18 +96,23 @@ class PoolingGradient(PoolingPass):
     def pixel(self, t: Trace, sources: Column, image: Value, y: Value, x: Value) -> list[Value]:
         window, (height, width) = self.pooling.window, self.pooling.positions
 
-        def covering(axis: int, pixel: Value) -> tuple[Value, Value]:
-            padded, stride = pixel + window.pad[axis], window.stride[axis]
+        def covering(axis: int, pixel: Value) -> Iterator[tuple[Index, Index]]:
+            padded, stride, count = (
+                pixel + window.pad[axis],
+                window.stride[axis],
+                self.pooling.positions[axis],
+            )
             first = t.maximum(padded - window.kernel[axis] + stride, 0) // stride
-            return first, t.minimum(padded // stride + 1, self.pooling.positions[axis])
+            most = min(count, ceil_div(window.kernel[axis], stride))
+            return self.covered(t, first, most, t.minimum(padded // stride + 1, count))
 
         total = Variable(t.constant(0))
-        rows, columns = covering(0, y), covering(1, x)
-        for row in t.range(*rows):
-            for column in t.range(*columns):
+        for _, row in covering(0, y):
+            for _, column in covering(1, x):
                 dy, *chosen = sources.at((image * height + row) * width + column)
                 if self.pooling.average:
                     total.value += dy / self.area(t, row, column)
                 else:
-                    total.value += t.where(chosen[0].equals(self.tap(t, (row, column), y, x)), dy, 0)
+                    tap = (y - self.start(0, row)) * window.kernel[1] + (x - self.start(1, column))
+                    total.value += t.where(chosen[0].equals(t.real(tap)), dy, 0)
         return [total.value]

@@ -5,8 +5,8 @@ A sweep slides a window over a source map, once for each pixel of a grid, and fo
     product[pixel, n]  = sum over taps and k of  source[pixel + tap, k] * weights[tap, k, n]
     outer[tap, k, n]   = sum over pixels of      source[pixel + tap, k] * partner[pixel, n]
 
-The forward pass is the product with x as the source. The backward pass sweeps dy over the grid of x: its product
-is dx, and its outer product with x is dw. When dx is not needed, x is the source again and dy the partner.
+The forward pass is the product with x as the source. The backward pass sweeps dy over the grid of x: its
+product is dx, and its outer product with x is dw. Without dx, x is the source again and dy the partner.
 """
 
 from __future__ import annotations

@@ -28,7 +28,7 @@ class Target:
 
 @cache
 def host_target(lanes: int | None = None) -> Target:
-    """This processor. `lanes`, or $RESNET_LANES, sets the vector width: 8 holds an AVX-512 machine to AVX2."""
+    """This processor. `lanes` or $RESNET_LANES sets the vector width: 8 holds AVX-512 machines to AVX2."""
     features = llvm.get_host_cpu_features()
     widest = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
     asked = str(lanes or os.environ.get("RESNET_LANES") or widest)

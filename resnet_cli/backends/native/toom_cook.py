@@ -18,7 +18,7 @@ POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2)  # and infinity; more points would los
 
 
 class Matrices(NamedTuple):
-    """A tile's results are `results.T @ ((weights @ taps) * (window @ pixels))`. Each has a row per product."""
+    """A tile's results are `results.T @ ((weights @ taps) * (window @ pixels))`."""
 
     window: Array
     weights: Array
@@ -76,7 +76,7 @@ def transform(
 
 
 def _times(matrix: Array, vector: Sequence[Value]) -> list[Value]:
-    """The points p and -p give columns, or rows, that differ only in signs, and so share half of their work."""
+    """The points p and -p give columns, or rows, that differ only in signs, and so share their work."""
     matrix, values = matrix.copy(), list(vector)
     for a, b in _twins(matrix.T):
         values[a], values[b] = values[a] + values[b], values[a] - values[b]

@@ -11,7 +11,7 @@ from resnet_cli.backends.native.algorithm import Algorithm
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.direct import Depthwise
 from resnet_cli.backends.native.pointwise import SMALLEST_TASK, TASKS_PER_THREAD
-from resnet_cli.backends.native.trace import Index, Mask, Pointer, Trace, Value, Variable
+from resnet_cli.backends.native.trace import LINE, Index, Mask, Pointer, Trace, Value, Variable
 
 
 def transposed(t: Trace, rows: Sequence[Value]) -> Sequence[Value]:
@@ -39,7 +39,7 @@ class Square(NamedTuple):
 
 @dataclass(frozen=True)
 class Repacking(Kernel):
-    """Moves squares through a buffer of (taps, k, n). Arguments: the weights or their gradient, the panels."""
+    """Moves squares through a buffer of (taps, k, n). Arguments: weights or their gradient, panels."""
 
     algorithm: Algorithm
     threads: int
@@ -59,27 +59,32 @@ class Repacking(Kernel):
         return (depth, width) if self.n_is_inputs else (width, depth)
 
     def squares(self, t: Trace) -> Iterator[Square]:
-        """This task's squares, in the weights' own order."""
-        algorithm, (outputs, inputs) = self.algorithm, self.matrix
-        down, across = ceil_div(outputs, t.lanes), ceil_div(inputs, t.lanes)
-        count = algorithm.groups * down * across
-        for square in map(
+        """This task's squares, in the order of the panels, which are the larger side."""
+        algorithm, (outputs, inputs), lanes = self.algorithm, self.matrix, t.lanes
+        steps, panels = ceil_div(algorithm.sweep.depth, lanes), algorithm.slices * algorithm.slice_panels
+        count, row_floats = algorithm.groups * panels * steps, algorithm.sweep.taps * inputs
+        for index in map(
             t.integer, t.range(t.task * count // self.tasks, (t.task + 1) * count // self.tasks)
         ):
-            group, row, column = (
-                square // (down * across),
-                square // across % down * t.lanes,
-                square % across * t.lanes,
-            )
-            k, n = (row, column) if self.n_is_inputs else (column, row)
-            panel = group * (algorithm.slices * algorithm.slice_panels) + n // algorithm.panel_width
-            yield Square(
-                weights=t.argument(0) + (group * outputs + row) * (algorithm.sweep.taps * inputs) + column,
-                outputs=t.minimum(outputs - row, t.lanes),
-                mask=t.first_lanes(inputs - column) if inputs % t.lanes else None,
-                packed=panel * algorithm.panel_floats + k * algorithm.panel_width + n % algorithm.panel_width,
-                depth=t.minimum(algorithm.sweep.depth - k, t.lanes),
-            )
+            panel, k = index // steps, index % steps * lanes
+            first = panel % panels * algorithm.panel_width
+            for n in t.range(first, t.minimum(first + algorithm.panel_width, algorithm.width), lanes):
+                row, column = (k, n) if self.n_is_inputs else (n, k)
+                yield Square(
+                    weights=t.argument(0) + (panel // panels * outputs + row) * row_floats + column,
+                    outputs=t.minimum(t.integer(outputs - row), lanes),
+                    mask=t.first_lanes(inputs - column) if inputs % lanes else None,
+                    packed=panel * algorithm.panel_floats + k * algorithm.panel_width + (n - first),
+                    depth=t.minimum(algorithm.sweep.depth - k, lanes),
+                )
+
+    def rows(self, t: Trace, square: Square, weights: Pointer) -> Iterator[tuple[Pointer, Index]]:
+        """Each row's address among the weights, and its offset in the buffer."""
+        row_floats = self.algorithm.sweep.taps * self.matrix[1]
+        for row in t.range(0, square.outputs):
+            address = weights + row * row_floats
+            (address + (t.lanes * row_floats if self.n_is_inputs else LINE)).prefetch(1)  # for a later square
+            yield address, row * t.lanes
 
     def taps(self, t: Trace, square: Square, buffer: Pointer) -> Iterator[tuple[Pointer, Pointer]]:
         """Each tap's first value among the weights, and its place in the buffer."""
@@ -104,8 +109,8 @@ class Pack(Repacking):
         buffer = t.buffer(taps * t.lanes**2)
         for square in self.squares(t):
             for weights, values in self.taps(t, square, buffer):
-                for row in t.range(0, square.outputs):
-                    values[row * t.lanes] = (weights + row * (taps * self.matrix[1])).load(square.mask)
+                for address, offset in self.rows(t, square, weights):
+                    values[offset] = address.load(square.mask)
                 self.turn(t, values)
             for k in t.range(0, square.depth):
                 values, panel = (
@@ -142,5 +147,5 @@ class Unpack(Repacking):
                     (buffer + k * t.lanes)[tap * t.lanes**2] = total.value
             for weights, values in self.taps(t, square, buffer):
                 self.turn(t, values)
-                for row in t.range(0, square.outputs):
-                    (weights + row * (taps * self.matrix[1])).store(values[row * t.lanes], square.mask)
+                for address, offset in self.rows(t, square, weights):
+                    address.store(values[offset], square.mask)

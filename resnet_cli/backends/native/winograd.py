@@ -1,8 +1,8 @@
 """Winograd's convolution (Lavin and Gray, 2016): for 3x3 taps, 36 products per 4x4 tile in place of 144.
 
-With B, G and A from `toom_cook`, a tile of the product is A'[(G w G') * (B d B')]A, where d is its window. The
-outer product reuses the transformed window: G'[(B d B') * (A p A')]G for the partner's tile p. Each element of
-the middle square is a plane, in which the sum over k is a product of matrices.
+With B, G and A from `toom_cook`, a tile of the product is A'[(G w G') * (B d B')]A, where d is its window.
+The outer product reuses the transformed window: G'[(B d B') * (A p A')]G for the partner's tile p. Each
+element of the middle square is a plane, in which the sum over k is a product of matrices.
 """
 
 from __future__ import annotations
@@ -52,6 +52,10 @@ class Winograd(Algorithm):
         return len(self._axes[0].window) * len(self._axes[1].window)
 
     @property
+    def plane_floats(self) -> int:
+        return spread(super().plane_floats)
+
+    @property
     def tiles(self) -> int:
         return self.cells // self.unit**2
 
@@ -67,7 +71,7 @@ class Winograd(Algorithm):
     def block_cycles(self) -> float:
         def cycles(rows: Array, columns: Array) -> float:  # loads and stores, spills included
             return float(
-                0.75 * (self.planes + len(rows) * columns.shape[1] + rows.shape[1] * columns.shape[1])
+                1.35 * (self.planes + len(rows) * columns.shape[1] + rows.shape[1] * columns.shape[1])
             )
 
         y, x = self._axes
@@ -85,10 +89,12 @@ class Winograd(Algorithm):
         )
 
     def pack(self, taps: Sequence[Value]) -> Sequence[Value]:
-        return _transformed(*(axis.weights for axis in self._axes), values=taps)
+        y, x = self._axes
+        return _transformed(y.weights, x.weights, taps)
 
     def unpack(self, planes: Sequence[Value]) -> Sequence[Value]:
-        return _transformed(*(axis.weights.T for axis in self._axes), values=planes)
+        y, x = self._axes
+        return _transformed(y.weights.T, x.weights.T, planes)
 
     @cached_property
     def taps(self) -> list[tuple[Tap, Tap]]:

@@ -1,0 +1,173 @@
+"""What is timed of PyTorch, ONNX Runtime and Caffe. Each is imported only in its own process."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from benchmark.harness import Action
+
+from resnet_cli.backends import usable_cores
+from resnet_cli.config import schema as pb
+from resnet_cli.engine.model import Model
+
+# Keeps freed memory in the process, which saves PyTorch the page faults of allocating it again.
+TORCH_ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+TORCH_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+
+
+def _module(net: pb.NetParameter, compiled: bool) -> tuple[Any, Any]:
+    """The twin of a net with an Input layer, and a channels-last batch for it."""
+    import torch
+    from peers.torch_net import torch_twin
+
+    torch.set_num_threads(usable_cores())
+    model = Model(net, pb.TRAIN)
+    images = torch.randn(model.inputs["data"].shape).contiguous(memory_format=torch.channels_last)
+    return torch.compile(torch_twin(model), dynamic=False) if compiled else torch_twin(model), images
+
+
+def _trainer(module: Any, bf16: bool = False) -> Callable[[Any, Any], None]:
+    import torch
+
+    optimizer = torch.optim.SGD(module.parameters(), 1e-3, momentum=0.9, weight_decay=1e-4, fused=True)
+
+    def train(images: Any, labels: Any) -> None:
+        optimizer.zero_grad()
+        with torch.autocast("cpu", enabled=bf16):
+            loss = torch.nn.functional.cross_entropy(module(images)[0], labels)
+        loss.backward()
+        optimizer.step()
+
+    return train
+
+
+def torch_step(net: pb.NetParameter, compiled: bool = False, bf16: bool = False) -> Action:
+    """It trains on one batch that is already in memory."""
+    import torch
+
+    module, images = _module(net, compiled)
+    train, labels = _trainer(module, bf16), torch.randint(5, images.shape[:1])
+    return lambda: train(images, labels)
+
+
+def torch_forward(net: pb.NetParameter, compiled: bool = False) -> Action:
+    """Compiling also folds BatchNorm and packs the weights."""
+    import torch
+    import torch._inductor.config
+
+    torch._inductor.config.freezing = True
+    module, images = _module(net, compiled)
+    module.eval()
+    return torch.no_grad()(lambda: module(images))
+
+
+def onnx_runtime_forward(model: bytes) -> Action:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = usable_cores()
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # between calls only
+    session = onnxruntime.InferenceSession(model, options)
+    images = np.random.default_rng(0).standard_normal(session.get_inputs()[0].shape, np.float32)
+    return lambda: session.run(None, {"data": images})
+
+
+class Photos:
+    """Class folders, stretched to 224 pixels."""
+
+    def __init__(self, folder: Path) -> None:
+        classes = sorted(path for path in folder.iterdir() if path.is_dir())
+        self.samples = [(path, label) for label, each in enumerate(classes) for path in each.glob("*.jpg")]
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        from PIL import Image
+
+        path, label = self.samples[index]
+        return np.array(Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BILINEAR)), label
+
+
+class Records:
+    """An LMDB of raw Datums, mirrored at random."""
+
+    def __init__(self, folder: Path) -> None:
+        import lmdb
+
+        with lmdb.open(str(folder), readonly=True, lock=False) as database, database.begin() as records:
+            self.records = list(records.cursor().iternext(keys=False))
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        datum = pb.Datum.FromString(self.records[index])
+        pixels = np.frombuffer(datum.data, np.uint8).reshape(datum.channels, datum.height, datum.width)
+        return pixels.transpose(1, 2, 0)[:, :: 1 if np.random.rand() < 0.5 else -1].copy(), datum.label
+
+
+def torch_epoch(
+    net: pb.NetParameter, kind: type, train: Path, test: Path | None, compiled: bool, workers: int
+) -> Action:
+    import torch
+
+    module, example = _module(net, compiled)
+    step = _trainer(module)
+
+    def batches(folder: Path, size: int) -> Callable[[], Any]:
+        workforce = dict(persistent_workers=True, multiprocessing_context="fork") if workers else {}
+        loader = torch.utils.data.DataLoader(
+            kind(folder), size, True, drop_last=True, num_workers=workers, **workforce
+        )
+        return lambda: (((x.permute(0, 3, 1, 2).float() - 128) / 64, labels) for x, labels in loader)
+
+    training, testing = batches(train, len(example)), batches(test, 100) if test else list
+    step(*next(training()))
+    module.eval()
+    with torch.no_grad():
+        for images, _ in testing():
+            module(images)
+            break
+
+    def run() -> None:
+        module.train()
+        for batch in training():
+            step(*batch)
+        module.eval()
+        with torch.no_grad():
+            for images, labels in testing():
+                (module(images)[0].argmax(1) == labels).sum().item()
+
+    return run
+
+
+_CAFFE_SERVER = """
+import sys, caffe
+solver = caffe.get_solver(sys.argv[1])
+solver.snapshot()
+state = sys.argv[2] + "_iter_0.solverstate"
+actions = {"step": lambda: solver.step(1), "write": solver.snapshot, "read": lambda: solver.restore(state)}
+for line in sys.stdin:
+    actions[line.strip()]()
+    print(flush=True)
+"""
+
+
+def caffe(prefix: Path, solver: Path, snapshot_prefix: str, action: str) -> Action:
+    """Real Caffe, in its own Python. `action` is step, or write or read a snapshot."""
+    command = [str(prefix / "bin" / "python"), "-c", _CAFFE_SERVER, str(solver), snapshot_prefix]
+    server = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0
+    )
+
+    def run() -> None:
+        server.stdin.write(f"{action}\n".encode())
+        if not server.stdout.readline():
+            raise RuntimeError(f"Caffe failed on {solver}")
+
+    return run
