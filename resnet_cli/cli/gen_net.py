@@ -55,7 +55,7 @@ Examples:
     "-order", type=click.Choice(ORDERS), help="Of BatchNorm, ReLU and addition.  [default: original]"
 )
 @_count("-width", 4096, "Channels of the first convolution, or of the recurrent state.")
-@_count("-image-size", 4096, "Side of the net's input, for photos.  [default: 224]", least=32)
+@_count("-image-size", 4096, "Side of the net's input, for photos.  [default: 224; finetune 192]", least=32)
 @_count("-freeze", 4, "Leading stages, of four, that finetune keeps as they are.  [default: 2]", least=0)
 @click.option("-force", is_flag=True, help="Overwrite files that have other content.")
 def command(

@@ -127,7 +127,7 @@ def _resnet(depth: int, data: Data, image_size: int | None = None) -> Recipe:
     )
 
 
-def finetune(data: Data, depth: int = 18, freeze: int = 2, image_size: int = 224) -> Recipe:
+def finetune(data: Data, depth: int = 18, freeze: int = 2, image_size: int = 192) -> Recipe:
     if data.shape and data.kind != "cifar":
         raise ResnetError(
             "ImageNet weights need RGB images, but these are grey or stored in an unknown channel order. "
@@ -135,13 +135,14 @@ def finetune(data: Data, depth: int = 18, freeze: int = 2, image_size: int = 224
         )
     epochs = min(30, max(4, round(10_000 / data.train.size)))  # some 300 steps, even on a small set
     return Recipe(
-        inputs.cropped_photos(data, image_size, min_area=0.4),
+        inputs.small_crops(data, image_size),
         partial(families.imagenet_resnet, depth=depth, frozen=freeze),
         Schedule(32, epochs, test_every=epochs / 2, warmup=0.15, display=20),
         dict(ADAM, type="AdamW", base_lr=0.001, weight_decay=0.05, lr_policy="cosine")
         | dict(weights=f"hf://timm/resnet{depth}.a1_in1k"),
         Blocks(naming=TORCHVISION_NAMES, filler=PYTORCH_FILLER),
         classifier="classifier",  # not "fc", so that ImageNet's classifier is left out
+        classifier_lr_mult=10,  # it alone starts from nothing
         label_smoothing=0.1,
     )
 

@@ -37,6 +37,7 @@ class Recipe:
     solver: Fields  # the update rule, with a rate that suits the schedule's batch size
     blocks: Blocks = field(default_factory=Blocks)
     classifier: str = "fc"
+    classifier_lr_mult: float = 1
     label: str = "label"
     accuracy: str = "accuracy"
     label_smoothing: float = 0
@@ -47,7 +48,8 @@ def model(recipe: Recipe) -> pb.NetParameter:
     """An Input layer for one image, the body and the classifier."""
     blocks = replace(recipe.blocks, net=NetSpec())
     images = blocks.add("data", "Input", shape={"dim": [1, *recipe.inputs.shape]})
-    blocks.dense(recipe.classifier, recipe.body(blocks, images), recipe.inputs.data.classes)
+    param = [{"lr_mult": recipe.classifier_lr_mult}] * 2 if recipe.classifier_lr_mult != 1 else None
+    blocks.dense(recipe.classifier, recipe.body(blocks, images), recipe.inputs.data.classes, param=param)
     return blocks.net.to_proto()
 
 
