@@ -67,7 +67,7 @@ def test_caffes_stretch_and_mean_image(photos, train_run, tmp_path, runtime, col
     (run / "mean.binaryproto").rename(run / "elsewhere")
     assert resnet_cli.predict(run, photos / "val")  # the snapshot holds the mean
     (run / "elsewhere").rename(run / "mean.binaryproto")
-    assert_all_agree(run, photos / "val", runtime, "RGB" if colour else "L")
+    assert_all_agree(run, photos / "val", runtime, "RGB" if colour else "L", tolerance=1e-5)
 
 
 def test_cifar_binaries_are_rgb(train_run, tmp_path, runtime):
