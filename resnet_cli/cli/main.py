@@ -75,7 +75,7 @@ Example:
   resnet gen-net demo -out run
   resnet train -solver run/solver.cfg
 \b
-Shell completion (for zsh or fish, change the word bash):
+Shell completion (for zsh, change the word bash):
   eval "$(_RESNET_COMPLETE=bash_source resnet)"
 """,
 )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from resnet_cli import backends
 from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
-from resnet_cli.training.ranks import Ranks
+from resnet_cli.training.ranks import JobError, Ranks
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +35,14 @@ def _card(gpus: Sequence[int], ranks: Ranks) -> int:
             f"process drives one. Use: {remedy}"
         )
     return gpus[ranks.local_rank] if gpus else ranks.local_rank
+
+
+def check_same_backend(backend: backends.Backend, ranks: Ranks) -> None:
+    """A rank that found no card of its own would hold up all the others from the CPU."""
+    if len(set(names := ranks.gather(backend.name))) > 1:
+        raise JobError(
+            f"The ranks have different back ends: {', '.join(names)}. Start one rank for each GPU."
+        )
 
 
 def share_of_cores(ranks: Ranks) -> int:

@@ -11,7 +11,7 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.optim.checks import check_solver
 from resnet_cli.training import log
 from resnet_cli.training.checkpoint import restore
-from resnet_cli.training.devices import choose_backend, share_of_cores
+from resnet_cli.training.devices import check_same_backend, choose_backend, share_of_cores
 from resnet_cli.training.loop import Loop, TrainResult
 from resnet_cli.training.ranks import join_job
 from resnet_cli.training.signals import Signals
@@ -64,6 +64,8 @@ def train(
 
         with ranks.together():
             backend = choose_backend(config, ranks, threads, gpus)
+        check_same_backend(backend, ranks)
+        with ranks.together():
             engine = Solver(config, backend, stages=stages, level=level, seed=seed, ranks=ranks)
             stack.enter_context(closing(engine))
             _initialize(engine, resumed, sources)
