@@ -24,9 +24,10 @@ from resnet_cli.backends.native.target import Target, host_target
 from resnet_cli.backends.native.winograd import Winograd
 from resnet_cli.engine.program import Plan, Program
 from resnet_cli.ops.convolution import Convolution
-from resnet_cli.ops.formula import exp, minimum, sqrt, where
+from resnet_cli.ops.formula import exp, log, minimum, sqrt, tanh, where
 from resnet_cli.ops.graph import Tensor, laid_out
-from resnet_cli.ops.pointwise import Moments, pointwise
+from resnet_cli.ops.layout import NeighbourSum
+from resnet_cli.ops.pointwise import Moments, pointwise, pointwise_many
 from resnet_cli.ops.pooling import Pooling
 from resnet_cli.ops.window import Window
 
@@ -96,6 +97,25 @@ def test_formulas_on_any_shape(backend, shape):
     x, y, single = Tensor(tuple(shape)), Tensor(tuple(shape)), Tensor(())
     z = pointwise(lambda x, y, s: where(x >= y, -x / sqrt(abs(y) + 1), minimum(x * s, 0.5)), x, y, single)
     assert_matches_reference(backend, with_gradients(pointwise(lambda z, x: exp(z) - x, z, x)))
+
+
+@pytest.mark.parametrize("lanes", [4, 8, 16])
+def test_elementary_functions_match_numpy_over_all_of_float32(lanes):
+    sizes = np.concatenate([np.logspace(-44, 38, 3000), np.linspace(0, 110, 3000), [np.inf, np.nan]])
+    values = np.concatenate([sizes, -sizes]).astype(np.float32)
+    x = Tensor(values.shape)
+    outputs = pointwise_many(lambda x: [exp(x), log(x), tanh(x), x**3, abs(x) ** -0.75, x**0], x)
+    results = run(NativeBackend(1, host_target(lanes)), list(outputs), {x: values})
+    expected = run(backends.ReferenceBackend(), list(outputs), {x: values})
+    for got, want, tolerance in zip(results, expected, [1e-6, 1e-6, 1e-6, 2e-5, 2e-5, 0], strict=True):
+        np.testing.assert_allclose(got, want, rtol=tolerance, atol=1e-37)
+
+
+@share
+@given(any_backend, maps(st.integers(1, 40)), st.integers(0, 7))
+def test_sums_over_neighbouring_channels(backend, shape, radius):
+    shifted = pointwise(lambda x, bias: x * x + bias, Tensor(shape), Tensor(shape[1:2]))
+    assert_matches_reference(backend, with_gradients(NeighbourSum(radius)(shifted)))
 
 
 @pytest.mark.parametrize(("lanes", "channels"), [(4, 6), (8, 16), (16, 20)])

@@ -12,7 +12,7 @@ from resnet_cli.backends.fusion import Group, Hosting, fuse
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.convolution import Convolve, fastest_algorithm
 from resnet_cli.backends.native.formulas import FUNCTIONS, sum_pitch
-from resnet_cli.backends.native.pointwise import Pass, Totals
+from resnet_cli.backends.native.pointwise import Neighbours, Pass, Totals
 from resnet_cli.backends.native.pool import Batch, Launch
 from resnet_cli.backends.native.pooling import PoolingForward, PoolingGradient
 from resnet_cli.backends.native.sweep import sweep_of
@@ -21,6 +21,7 @@ from resnet_cli.backends.native.weights import Pack, Unpack
 from resnet_cli.backends.reference import reference_step
 from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
 from resnet_cli.ops.graph import Array, Node, Tensor
+from resnet_cli.ops.layout import NeighbourSum
 from resnet_cli.ops.pooling import Pooling, PoolingBackward
 
 
@@ -53,7 +54,7 @@ def _hosting(node: Node) -> Hosting:
             return Hosting([0, 2] if to_weights else [0], heads=1)
         case ConvolutionBackward():
             return Hosting([2, 0])
-        case Pooling() | PoolingBackward():
+        case Pooling() | PoolingBackward() | NeighbourSum():
             return Hosting(range(len(node.inputs)), heads=len(node.outputs))
     return Hosting()
 
@@ -83,6 +84,8 @@ class _Lowering:
             yield self._pass(
                 group, "pooling", PoolingGradient(recipe, self.threads, host.op.pooling, recipe.shape)
             )
+        elif isinstance(host.op, NeighbourSum):
+            yield self._pass(group, "neighbours", Neighbours(recipe, self.threads, host.op.radius))
         elif isinstance(host.op, Convolution | ConvolutionBackward):
             yield from self._convolution(group, host)
         else:

@@ -161,6 +161,16 @@ class Depthwise(Direct):
     def source_pitch(self) -> int:
         return spread(self.slice_width)
 
+    @cached_property
+    def tile(self) -> tuple[int, int]:
+        """Wide, because the outer product has only one row of accumulators."""
+        vectors = min(4, self.target.vectors(self.width))
+        return 8 // vectors, vectors
+
+    @property
+    def block_cycles(self) -> float:
+        return 2 * super().block_cycles  # every product needs loads of its own
+
     def add_run(
         self, t: Trace, tile: Tile, windows: Sequence[Pointer], offset: Value, n: Index, weights: Pointer
     ) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from resnet_cli.backends.base import round_up
 from resnet_cli.backends.fusion import Recipe, Slot
+from resnet_cli.backends.native import elementary
 from resnet_cli.backends.native.trace import F32, F64, Index, Mask, Pointer, Trace, Value, Variable
 from resnet_cli.ops.formula import Expr, evaluate, operand_keys
 
@@ -20,8 +21,12 @@ FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "greater": operator.gt,
     "greater_equal": operator.ge,
     "negative": lambda x: x * -1,
-    "abs": lambda x: x.trace.intrinsic("fabs", x.ir.type, x.ir.type, x.ir),
-    "sqrt": lambda x: x.trace.intrinsic("sqrt", x.ir.type, x.ir.type, x.ir),
+    "abs": elementary.absolute,
+    "sqrt": elementary.sqrt,
+    "exp": elementary.exp,
+    "log": elementary.log,
+    "power": elementary.power,
+    "tanh": elementary.tanh,
     "where": lambda condition, a, b: a.trace.where(condition, a, b),
     "maximum": lambda a, b: a.trace.maximum(a, b),
     "minimum": lambda a, b: a.trace.minimum(a, b),

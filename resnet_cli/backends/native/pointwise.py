@@ -1,4 +1,4 @@
-"""Kernels for groups without a host: plain passes, and the totals that follow a pass with sums."""
+"""Kernels that go through a tensor pixel by pixel: plain passes, totals of sums, and channel windows."""
 
 from __future__ import annotations
 
@@ -76,3 +76,22 @@ class Totals(Pass):
             return [variable.value for variable in running]
 
         finisher.row(0, 1, totals)
+
+
+@dataclass(frozen=True)
+class Neighbours(Pass):
+    """Its head is the sum of the source's channels within `radius`, as in local response normalisation."""
+
+    radius: int
+
+    def finish(self, t: Trace, finisher: Finisher, start: Value, stop: Value) -> None:
+        def nearby(x: Index, column: Column) -> list[Value]:
+            total = Variable(t.constant(0))
+            for base, step in t.unrolled(2 * self.radius + 1, 5):
+                shift = base + step - self.radius
+                inside = t.lanes_between(0 - column.channel - shift, column.pitch - column.channel - shift)
+                source = Column(t, self.recipe.sources, finisher.channels, column.offset + shift, inside)
+                total.value += t.where(inside, source.at(start + x)[0], 0)
+            return [total.value]
+
+        finisher.row(start, stop - start, nearby)

@@ -183,7 +183,7 @@ class Trace:
         """The offset and mask of each vector in `count` floats. If `ragged`, a partial vector comes first."""
         whole = count - count % self.lanes if ragged else count
         for offset in self.range(whole, count, self.lanes) if ragged else ():
-            yield offset, self.first_lanes(count - offset)
+            yield offset, self.lanes_between(0, count - offset)
         for offset in self.range(0, whole, self.lanes):
             yield offset, None
 
@@ -200,9 +200,10 @@ class Trace:
         """An integer as a float in every lane."""
         return self.splat(self.builder.sitofp(_integer(index), F32))
 
-    def first_lanes(self, count: Index) -> Value:
+    def lanes_between(self, start: Index, stop: Index) -> Value:
         lanes = Value(self, self.vector_type(I32)(list(range(self.lanes))))
-        return lanes < self.splat(self.builder.trunc(_integer(count), I32))
+        first, last = (self.splat(self.builder.trunc(_integer(at), I32)) for at in (start, stop))
+        return (lanes >= first) & (lanes < last)
 
     def where(self, condition: Value, a: Value | float, b: Value | float) -> Value:
         return Value(self, self.builder.select(condition.ir, *self.unify(a, b)))

@@ -73,7 +73,7 @@ class Repacking(Kernel):
                 yield Square(
                     weights=t.argument(0) + (panel // panels * outputs + row) * row_floats + column,
                     outputs=t.minimum(t.integer(outputs - row), lanes),
-                    mask=t.first_lanes(inputs - column) if inputs % lanes else None,
+                    mask=t.lanes_between(0, inputs - column) if inputs % lanes else None,
                     packed=panel * algorithm.panel_floats + k * algorithm.panel_width + (n - first),
                     depth=t.minimum(algorithm.sweep.depth - k, lanes),
                 )
