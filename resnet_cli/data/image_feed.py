@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from resnet_cli.ops.graph import Array, Namespace
 logger = logging.getLogger(__name__)
 
 _SURVEYED_LABELS = 2000
+_QUICK_BATCH_VALUES = 1 << 20  # cutting a smaller batch costs less than handing it to a thread
 _REUSED_BYTES = 16 << 20
 _CACHE_ENTRY_BYTES = 400  # the objects around an image's pixels
 
@@ -76,7 +78,8 @@ class ImageFeed(Feed):
         self._arithmetic = Arithmetic(param, train, shape, xp)
         self._mixup = param.mixup if train else 0
         self._one_by_one = bool(param.resize or self._geometry.resized_crop)
-        self._ahead = ReadAhead(self._load) if self._one_by_one or not source.in_memory else None
+        large = batch_size * math.prod(self._stored_shape) > _QUICK_BATCH_VALUES
+        self._ahead = ReadAhead(self._load) if self._one_by_one or large or not source.in_memory else None
 
     def fill(self, position: int, outputs: Sequence[Array], stride: int | None = None) -> None:
         count = len(outputs[0])
