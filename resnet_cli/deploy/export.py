@@ -13,6 +13,7 @@ from resnet_cli.deploy.classifier import Classifier
 from resnet_cli.deploy.onnx_graph import ANY_BATCH, Graph, Port, Value, floats
 from resnet_cli.deploy.onnx_images import image_port, preprocess
 from resnet_cli.deploy.onnx_ops import translate
+from resnet_cli.deploy.output import make_room
 from resnet_cli.deploy.preprocessing import describe
 from resnet_cli.engine.model import Model
 from resnet_cli.engine.net import Net
@@ -30,11 +31,8 @@ def export(weights: PathName, out: PathName, *, raw: bool = False, **options: An
     A `raw` one leaves out the preprocessing, and takes float32 (N, C, h, w). `options` are Classifier's.
     """
     classifier, path = Classifier(weights, **options), Path(out)
-    if path.suffix in (".caffemodel", ".solverstate", ".safetensors") or path.is_dir():
-        raise ResnetError(f"{path} is no name for an ONNX file. Give one such as model.onnx.")
-    content = _classifier_to_onnx(classifier, raw)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, [content])
+    make_room(path, ".onnx")
+    write_atomically(path, [_classifier_to_onnx(classifier, raw)])
     return path
 
 
@@ -44,19 +42,20 @@ def _classifier_to_onnx(classifier: Classifier, raw: bool) -> bytes:
     except ResnetError:
         model = classifier.net.model
         logger.warning("The net's layers fix its batch size, so the model takes %d images.", model.batch_size)
-    ((data,), (output,)), batch = (model.inputs.values(), model.outputs.values()), model.batch_size
+    (data,), (*_, output) = model.inputs.values(), model.outputs.values()
+    batch, classes = output.shape[:2]
     port = Port("data", data.shape) if raw else image_port(classifier.preprocessing, batch)
     graph = Graph([port])
     x = port.name if raw else preprocess(graph, port, classifier.preprocessing)
     (y,) = translate(graph, [output], {data: x, **_constants(graph, model, classifier.net)})
-    result = Port("probabilities", (batch, len(classifier.class_names)))
+    rows = y if len(output.shape) == 2 else graph.reshape(y, (batch, classes))
     metadata = {
         "class_names": json.dumps(classifier.class_names),
         "preprocessing": describe(classifier.preprocessing),
-        "preprocessing_included": json.dumps(not raw),
     }
-    y = y if output.shape == result.shape else graph.reshape(y, (batch, len(classifier.class_names)))
-    return graph.to_model(classifier.definition.name, [(result, y)], metadata)
+    return graph.to_model(
+        classifier.definition.name, [(Port("probabilities", (batch, classes)), rows)], metadata
+    )
 
 
 def to_onnx(net: Net, outputs: Sequence[str] = (), any_batch: bool = False) -> bytes:

@@ -62,7 +62,9 @@ def _resize_like_opencv(graph: Graph, x: Value, size: NDArray[np.int64]) -> str:
         shares = graph.add("Sub", floats(1), graph.add("Abs", graph.add("Sub", centres, places)))
         weights = graph.cast(graph.add("Round", graph.add("Mul", shares, floats(2048))), np.int32)
         inside = graph.add("Max", graph.cast(places, np.int64), integers(0))
-        pairs = graph.add("Gather", x, graph.add("Min", inside, graph.add("Sub", old, integers(1))), axis=axis)
+        pairs = graph.add(
+            "Gather", x, graph.add("Min", inside, graph.add("Sub", old, integers(1))), axis=axis
+        )
         return graph.add("Mul", graph.cast(pairs, np.int32), graph.reshape(weights, (2, new, 1)[: 5 - axis]))
 
     rows = divided(graph.add("ReduceSum", weighted_pairs(x, 3), integers(3), keepdims=0), 1 << 4)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from resnet_cli import backends
 from resnet_cli.deploy import charts
+from resnet_cli.deploy.output import make_room
 from resnet_cli.deploy.runs import Run, read_metrics
 from resnet_cli.errors import ResnetError, require
 from resnet_cli.files import write_atomically
@@ -38,8 +39,7 @@ def report(
     if not found:
         raise ResnetError("Name at least one run.")
     path = Path(out) if out else (found[0][0].prefix.parent if len(found) == 1 else Path()) / "report.html"
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise ResnetError(f"{path} is no name for a web page. Give one that ends in .html.")
+    make_room(path, ".html", ".htm")
 
     backend, examined = backends.select(threads=threads, gpu=gpu), []
     for (files, weights), name in zip(found, _names([files for files, _ in found]), strict=True):
@@ -55,7 +55,6 @@ def report(
         most_in_table=MOST_TABLE_CLASSES,
         most_in_picture=MAX_CONFUSION_CLASSES,
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, [page.encode(errors="backslashreplace")])
     return path
 

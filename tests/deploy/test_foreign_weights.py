@@ -151,3 +151,21 @@ def test_nets_that_cannot_classify_images(predict, tmp_path, net, message):
 def test_the_net_is_asked_for():
     with pytest.raises(resnet_cli.ResnetError, match="-model"):
         resnet_cli.predict("w.caffemodel", "x.png")
+
+
+@pytest.mark.parametrize(
+    "ending, batch",
+    [
+        (after("Reshape", "reshape_param { shape { dim: [-1, 3, 1, 1] } }"), 2),
+        (after("Reshape", "reshape_param { shape { dim: [10, 3] } }"), 10),
+    ],
+)
+def test_export_takes_the_same_flags(tmp_path, ending, batch):
+    pytest.importorskip("onnx")
+    (tmp_path / "net.prototxt").write_text(INPUT + POOL + ending)
+    path = resnet_cli.export(
+        "w.caffemodel", "m.onnx", model="net.prototxt", mean=[10, 12, 7], labels=[*"abc"]
+    )
+    session = pytest.importorskip("onnxruntime").InferenceSession(path)
+    (found,) = session.run(None, {"image": np.stack([Image.open("x.png")] * batch)})
+    assert found.shape == (batch, 3) and found[-1] == softmax(BLUE - 10, GREEN - 12, RED - 7)

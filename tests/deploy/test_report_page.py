@@ -107,4 +107,4 @@ def test_metrics_with_gaps_and_half_a_last_row(tmp_path):
 
 def test_mistaken_arguments(photo_run, tmp_path, resnet):
     assert "There is no run at" in resnet("report", tmp_path).stderr
-    assert "ends in .html" in resnet("report", photo_run, "-out", photo_run / "solver_metrics.csv").stderr
+    assert "is no .html file" in resnet("report", photo_run, "-out", photo_run / "solver_metrics.csv").stderr
