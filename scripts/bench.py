@@ -151,7 +151,7 @@ class Benchmark:
                 report(f"{action} a ResNet-50 snapshot", race(sides, self.rounds))
 
     def epochs(self) -> None:
-        """One epoch each, the first, with PyTorch in its last mode."""
+        """One epoch each: the first, in which we too decode every image."""
         if not self.data:
             click.echo("| epochs: left out, since -data is not given | | | |")
             return
@@ -168,10 +168,8 @@ class Benchmark:
 
     def _epoch(self, what: str, case: Case, run: Path, kind: type, train: Path, test: Path | None) -> None:
         sides = {"ours": Contender(partial(ours.epoch, run / "solver.cfg", bool(test)))}
-        mode, compiled = list(self.modes.items())[-1]
-        for workers in 0, 1:
-            action = partial(rivals.torch_epoch, case.net(), kind, train, test, compiled, workers)
-            sides[f"{mode} with {workers} workers"] = Contender(action, rivals.TORCH_ENVIRONMENT)
+        action = partial(rivals.torch_epoch, case.net(), kind, train, test, list(self.modes.values()))
+        sides["PyTorch's best"] = Contender(action, rivals.TORCH_ENVIRONMENT)
         report(f"epoch: {what}, {case.name}", race(sides, rounds=1, warm_up=0))
 
     def _step(
@@ -219,7 +217,7 @@ def _run(*arguments: object) -> None:
 
 @click.command(help=__doc__)
 @click.argument("groups", nargs=-1, type=click.Choice(GROUPS))
-@click.option("-rounds", default=5, show_default=True, help="Turns that each side gets.")
+@click.option("-rounds", default=3, show_default=True, help="Turns that each side gets.")
 @click.option("-eager", is_flag=True, help="Leave out torch.compile, which takes minutes to warm up.")
 @click.option("-seed", default=lambda: random.randrange(10**6), type=int, help="For the random nets.")
 @click.option(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import subprocess
-from collections.abc import Callable
+import timeit
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +72,6 @@ def onnx_runtime_forward(model: bytes) -> Action:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = usable_cores()
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # between calls only
     session = onnxruntime.InferenceSession(model, options)
     images = np.random.default_rng(0).standard_normal(session.get_inputs()[0].shape, np.float32)
     return lambda: session.run(None, {"data": images})
@@ -111,38 +112,45 @@ class Records:
         return pixels.transpose(1, 2, 0)[:, :: 1 if np.random.rand() < 0.5 else -1].copy(), datum.label
 
 
+def _fastest(choices: Iterable[Any], trial: Callable[[Any], Action]) -> Any:
+    """The choice whose action takes least time, after one call to warm up."""
+    return min(choices, key=lambda choice: sum(timeit.repeat(trial(choice), number=1, repeat=4)[1:]))
+
+
 def torch_epoch(
-    net: pb.NetParameter, kind: type, train: Path, test: Path | None, compiled: bool, workers: int
+    net: pb.NetParameter, kind: type, train: Path, test: Path | None, modes: list[bool]
 ) -> Action:
+    """In the mode, and with the number of workers, that a few batches show to be fastest."""
     import torch
 
-    module, example = _module(net, compiled)
-    step = _trainer(module)
-
-    def batches(folder: Path, size: int) -> Callable[[], Any]:
-        workforce = dict(persistent_workers=True, multiprocessing_context="fork") if workers else {}
+    def batches(images: Any, size: int, workers: int) -> Iterator[tuple[Any, Any]]:
+        forked = {"multiprocessing_context": "fork"} if workers else {}
         loader = torch.utils.data.DataLoader(
-            kind(folder), size, True, drop_last=True, num_workers=workers, **workforce
+            images, size, True, drop_last=True, num_workers=workers, **forked
         )
-        return lambda: (((x.permute(0, 3, 1, 2).float() - 128) / 64, labels) for x, labels in loader)
+        return (((x.permute(0, 3, 1, 2).float() - 128) / 64, labels) for x, labels in loader)
 
-    training, testing = batches(train, len(example)), batches(test, 100) if test else list
-    step(*next(training()))
-    module.eval()
-    with torch.no_grad():
-        for images, _ in testing():
-            module(images)
-            break
+    def stepping(workers: int) -> Action:
+        stream = batches(training, len(example), workers)
+        return lambda: step(*next(stream))
+
+    def score(stream: Iterable[tuple[Any, Any]]) -> int:
+        module.eval()
+        with torch.no_grad():
+            return sum((module(x)[0].argmax(1) == labels).sum().item() for x, labels in stream)
 
     def run() -> None:
         module.train()
-        for batch in training():
+        for batch in batches(training, len(example), workers):
             step(*batch)
-        module.eval()
-        with torch.no_grad():
-            for images, labels in testing():
-                (module(images)[0].argmax(1) == labels).sum().item()
+        if testing:
+            score(batches(testing, 100, workers))
 
+    module, example = _module(net, _fastest(modes, partial(torch_step, net)))
+    step, training, testing = _trainer(module), kind(train), test and kind(test)
+    workers = _fastest({0, usable_cores() // 2, usable_cores()}, stepping)
+    if testing:
+        score([next(batches(testing, 100, 0))])  # compiles
     return run
 
 
