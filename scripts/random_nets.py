@@ -194,7 +194,10 @@ def broadcast(d: Draft, x: str) -> str:
     count, group = d.rng.randint(0, 4 - axis), f"{kind.lower()}_param"
     settings = dict(axis=d.pick(axis, axis - 4), **(d.some(bias_term=True) if kind == "Scale" else {}))
     if d.pick(True, False):
-        return d.apply(kind, x, **{group: settings | dict(num_axes=d.pick(count, -1))})
+        count = d.pick(count, -1)
+        if kind == "Scale" and math.prod(shape[axis:][: None if count < 0 else count]) == math.prod(shape):
+            count = 0  # Caffe does not add up the gradients of a gain as large as its bottom over iter_size
+        return d.apply(kind, x, **{group: settings | dict(num_axes=count)})
     part = shape[axis : axis + count]
     row = d.add("InnerProduct", x, inner_product_param=dict(num_output=math.prod(part), axis=0))
     return d.add(kind, x, d.reshape(d.add("TanH", row), part), **{group: settings})
@@ -252,6 +255,8 @@ def slices(d: Draft, x: str) -> str:
 
 
 def reshapes(d: Draft, x: str) -> str:
+    if d.ours.layer[-1].type == "Reshape":  # Caffe loses the gradient between a Reshape and a Flatten
+        x = d.add("Power", x)
     flat = d.add("Flatten", x, flatten_param=d.some(axis=2, end_axis=-2))
     if d.pick(True, False):
         flat = d.add("InnerProduct", flat, inner_product_param=dict(num_output=6, axis=-1))
@@ -307,9 +312,10 @@ def classification(d: Draft, x: str, weight: dict[str, float]) -> None:
     d.add("SoftmaxWithLoss", scores, labels, loss_param=_normalization(d) | ignore, **weight)
     settings = dict(top_k=d.rng.randint(1, classes), **ignore)
     d.add("Accuracy", scores, labels, tops=d.pick(1, 2), accuracy_param=settings, include=dict(phase="TEST"))
-    d.add(
-        "ArgMax", scores, argmax_param=d.some(top_k=2, axis=1, out_max_val=True), include=dict(phase="TEST")
-    )
+    settings = d.some(top_k=2, axis=1, out_max_val=True)
+    if len(d.shape(scores)) == 4:  # pixels can tie, and then rounding would decide among them
+        settings["axis"] = 1
+    d.add("ArgMax", scores, argmax_param=settings, include=dict(phase="TEST"))
 
 
 def multilabel(d: Draft, x: str, weight: dict[str, float]) -> None:

@@ -1,25 +1,13 @@
-"""Moving a net's weights in and out of Caffe's messages, by layer name."""
+"""Loading a net's weights from Caffe's messages, by layer name, and checking them."""
 
 from collections.abc import Collection
 
-from resnet_cli.config import array_to_blob, blob_fits, blob_shape, blob_to_array, without_origins
+from resnet_cli.config import blob_fits, blob_shape, blob_to_array
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.model import warn_about
 from resnet_cli.engine.net import Net
 from resnet_cli.errors import ResnetError
 from resnet_cli.layer_types import Layer
-
-
-def export_weights(net: Net) -> pb.NetParameter:
-    """The content of a .caffemodel: each layer's definition and blobs."""
-    exported = pb.NetParameter(name=net.definition.name)
-    for layer in net.model.layers:
-        written = exported.layer.add()
-        written.CopyFrom(without_origins(layer.definition))
-        written.ClearField("blobs")
-        for array, shape in zip(net.params.get(layer.name, ()), layer.blob_shapes, strict=False):
-            array_to_blob(net.backend.to_host(array).reshape(shape), written.blobs.add())
-    return exported
 
 
 def load_weights(net: Net, weights: pb.NetParameter, origin: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Running a Net, sharing its parameters, and moving weights in and out."""
+"""Running a Net, sharing its parameters, and loading weights."""
 
 import re
 
@@ -7,11 +7,11 @@ import pytest
 from small_nets import build, gradient, inputs, layer, normal, parse
 
 from resnet_cli import backends
-from resnet_cli.config import array_to_blob, blob_to_array
+from resnet_cli.config import array_to_blob
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.model import Model
 from resnet_cli.engine.net import Net
-from resnet_cli.engine.weights import export_weights, fresh_layers, load_weights, require_loaded
+from resnet_cli.engine.weights import fresh_layers, load_weights, require_loaded
 from resnet_cli.errors import ResnetError
 
 
@@ -95,7 +95,6 @@ def test_permissive_sharing_reshapes_and_shared_statistics_move_twice():
     net.forward_backward()
     np.testing.assert_allclose(net.blobs["y"], X.reshape(4, 18) @ w.T @ w.reshape(18, 3).T)
     assert gradient(net, "y").shape == (3, 18)
-    assert blob_to_array(export_weights(net).layer[2].blobs[0]).shape == (18, 3)
 
     sums = 'param { name: "m" } param { name: "v" } param { name: "s" }'
     net = build(layer("BatchNorm", sums, "a", "p") + layer("BatchNorm", sums, "b", "q"), a=[[1]], b=[[10]])
@@ -127,14 +126,15 @@ def test_depth_needs_no_recursion():
     assert model.plan(backends.select(), backward=True).steps
 
 
-def test_weights_are_exported_in_caffes_order_and_load_by_name():
-    source, target = build(BODY, seed=1, x=X), build(BODY + dense("y", "new"), seed=2, x=X)
-    source.params["a"][0][...] = np.arange(60).reshape(5, 2, 2, 3)
-    weights = export_weights(source)
-    assert list(weights.layer[1].blobs[0].data) == list(range(60))
-    loaded = load_weights(target, weights, "w.caffemodel")
+def test_weights_load_by_name_in_caffes_order():
+    target = build(BODY + dense("y", "new"), x=X)
+    layers = [
+        pb.LayerParameter(name=name, blobs=[array_to_blob(np.arange(x.size).reshape(x.shape)) for x in blobs])
+        for name, blobs in reversed(build(BODY + dense("y", "old"), x=X).params.items())
+    ]
+    loaded = load_weights(target, pb.NetParameter(layer=layers), "w.caffemodel")
     assert loaded == ["a", "bn", "y"] and fresh_layers(target, loaded) == ["new"]
-    np.testing.assert_array_equal(target.params["a"][0], source.params["a"][0])
+    assert target.params["a"][0].ravel().tolist() == list(range(60))
     with pytest.raises(ResnetError, match="the weights have nothing for 'new'"):
         require_loaded(target, loaded)
 
