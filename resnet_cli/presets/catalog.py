@@ -7,7 +7,7 @@ from functools import partial
 from resnet_cli.engine.pretrained import IMAGENET_STATISTICS
 from resnet_cli.errors import ResnetError
 from resnet_cli.presets import datasets, families, inputs
-from resnet_cli.presets.blocks import TORCHVISION_NAMES, Blocks, Fields
+from resnet_cli.presets.blocks import FROZEN, TORCHVISION_NAMES, Blocks, Fields
 from resnet_cli.presets.datasets import Data
 from resnet_cli.presets.recipe import Body, Recipe, Schedule
 
@@ -60,12 +60,13 @@ def cifar10_tutorial(data: Data, depth: int = 20) -> Recipe:
 
 
 def cifar10_fast(data: Data, width: int = 32) -> Recipe:
+    quick_bias: Fields = dict(lr_mult=16, decay_mult=1 / 16)  # with a fixed gain, as in Jordan 2024
     return Recipe(
         inputs.small_images(data, pad=4, pad_mode="REFLECT", mirror=True),
         partial(families.resnet9, width=width),
-        Schedule(256, epochs=12, snapshot_every=4, warmup=0.2, display=50),
-        dict(NESTEROV, base_lr=0.3, weight_decay=5e-4, lr_policy="linear"),
-        Blocks(filler=PYTORCH_FILLER),
+        Schedule(256, epochs=10, snapshot_every=5, warmup=0.2, display=50),
+        dict(NESTEROV, base_lr=0.4, weight_decay=7e-4, lr_policy="linear"),
+        Blocks(filler=PYTORCH_FILLER, scale_params=[FROZEN, quick_bias]),
         label_smoothing=0.2,
     )
 
@@ -138,11 +139,11 @@ def finetune(data: Data, depth: int = 18, freeze: int = 2, image_size: int = 192
         inputs.small_crops(data, image_size),
         partial(families.imagenet_resnet, depth=depth, frozen=freeze),
         Schedule(32, epochs, test_every=epochs / 2, warmup=0.15, display=20),
-        dict(ADAM, type="AdamW", base_lr=0.001, weight_decay=0.05, lr_policy="cosine")
+        dict(ADAM, type="AdamW", base_lr=0.003, weight_decay=0.05, lr_policy="cosine")
         | dict(weights=f"hf://timm/resnet{depth}.a1_in1k"),
         Blocks(naming=TORCHVISION_NAMES, filler=PYTORCH_FILLER),
         classifier="classifier",  # not "fc", so that ImageNet's classifier is left out
-        classifier_lr_mult=10,  # it alone starts from nothing
+        classifier_lr_mult=3,  # it alone starts from nothing
         label_smoothing=0.1,
     )
 

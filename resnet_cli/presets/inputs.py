@@ -89,12 +89,12 @@ def cropped_photos(data: Data, side: int | None, min_area: float) -> Inputs:
 
 
 def small_crops(data: Data, side: int) -> Inputs:
-    """Tests see the central square at `side`; training sees random crops at 3/4 of it, for half the cost.
+    """Tests see the central square at `side`; training sees random crops at 5/6 of it, which costs less.
 
     A crop enlarges its objects, so both then show them at about one size.
     """
     images = _normalised(data, _square(data, side), IMAGENET_STATISTICS, resize=side, crop_size=side)
-    crops = dict(resize=side * 4 // 3, crop_size=side * 3 // 4, random_resized_crop=dict(min_area=0.4))
+    crops = dict(resize=side * 4 // 3, crop_size=side * 5 // 6, random_resized_crop=dict(min_area=0.4))
     return replace(images, augmentation=dict(crops, mirror=True))
 
 
