@@ -48,8 +48,7 @@ def command(images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **fl
     """
     if as_json and as_csv:
         raise click.UsageError("Give -json or -csv, not both.")
-    from resnet_cli.deploy.classifier import Classifier
-    from resnet_cli.deploy.predict import image_files, predictions
+    from resnet_cli.deploy.predict import classifier_for, image_files, predictions
 
     files, skipped = image_files(images), []
 
@@ -57,7 +56,7 @@ def command(images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **fl
         skipped.append(problem)
         logger.warning("%s", problem)
 
-    results = predictions(Classifier(**flags), files, top, skip)
+    results = predictions(classifier_for(files, **flags), files, top, skip)
     (_echo_json if as_json else _echo_csv if as_csv else _echo_text)(results)
     if skipped:
         raise ResnetError(f"{len(skipped)} of {len(files)} images could not be read.")

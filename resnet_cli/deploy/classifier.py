@@ -50,6 +50,7 @@ class Classifier:
         resize: int | None = None,
         threads: int | None = None,
         gpu: int | None = None,
+        backend: str | None = None,
     ) -> None:
         source, overrides = weights_file(weights), Overrides(mean, std, scale, order, resize)
         stored = pb.NetParameter() if is_pretrained(source) else read_model(source)
@@ -62,8 +63,8 @@ class Classifier:
         self.preprocessor = Preprocessor(self.preprocessing)
         self._own_batch = _declared_shape(whole, self._input, self.preprocessor.shape)[0]
 
-        backend = backends.select(threads=threads, gpu=gpu)
-        self.net = Net(self.definition, pb.TEST, self._shapes(self._smallest_batch), backend, fill=False)
+        device = backends.select(backend, threads, gpu)
+        self.net = Net(self.definition, pb.TEST, self._shapes(self._smallest_batch), device, fill=False)
         blobs = read_pretrained(source, self.net) if is_pretrained(source) else stored
         require_loaded(self.net, load_weights(self.net, blobs, source))
         check_weights(self.net)

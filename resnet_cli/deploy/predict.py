@@ -18,6 +18,7 @@ from resnet_cli.ops.graph import Array
 from resnet_cli.training.testing import PathName
 
 Places: TypeAlias = PathName | Sequence[PathName]
+FEW_IMAGES = 4
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,15 @@ def predict(weights: PathName | Classifier, images: Places, top: int = 3, **opti
     To load the weights once for many calls, pass a Classifier in their place.
     """
     files = image_files(images)
-    classifier = weights if isinstance(weights, Classifier) else Classifier(weights, **options)
+    classifier = weights if isinstance(weights, Classifier) else classifier_for(files, weights, **options)
     return list(predictions(classifier, files, top))
+
+
+def classifier_for(files: Sequence[str], weights: PathName, **options: Any) -> Classifier:
+    """For a few images, array code has finished before the compiler would have."""
+    if len(files) <= FEW_IMAGES:
+        options.setdefault("backend", "reference")
+    return Classifier(weights, **options)
 
 
 def image_files(places: Places) -> list[str]:

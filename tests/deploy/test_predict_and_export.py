@@ -107,6 +107,13 @@ def test_one_image_gets_what_it_gets_in_a_batch(photo_run, photos):
     assert alone.probabilities == pytest.approx(last.probabilities, abs=1e-6)
 
 
+def test_compiled_kernels_agree_with_array_code(photo_run, photos):
+    compiled, plain = (
+        resnet_cli.predict(photo_run, photos / "val", backend=b) for b in ("native", "reference")
+    )
+    np.testing.assert_allclose(in_label_order(compiled), in_label_order(plain), atol=1e-5)
+
+
 def test_names_stay_text_in_every_format(photo_run, photos, resnet):
     image = photos / "val" / "<b>=1+1" / "照片 <i>0.png"
     text, as_json, as_csv = (
