@@ -15,13 +15,18 @@ __all__ = ["Backend", "NoGpuError", "ReferenceBackend", "select", "usable_cores"
 
 def select(name: str | None = None, threads: int | None = None, gpu: int | None = None) -> Backend:
     """The cuda back end if `gpu` numbers a card, else the named one, else $RESNET_BACKEND, else native."""
-    if gpu is not None:
-        return open_gpu(gpu)
+    threads = threads or usable_cores()
+    backend = _on_the_host(name, threads) if gpu is None else open_gpu(gpu)
+    backend.threads = threads
+    return backend
+
+
+def _on_the_host(name: str | None, threads: int) -> Backend:
     match name or os.environ.get("RESNET_BACKEND") or "native":
         case "native":
             from resnet_cli.backends.native import NativeBackend
 
-            return NativeBackend(threads or usable_cores())
+            return NativeBackend(threads)
         case "reference":
             return ReferenceBackend()
         case unknown:

@@ -37,6 +37,7 @@ class Backend(ABC):
     name: str
     xp: Namespace = np
     dtype: Any = np.float32
+    threads = 1  # the host's cores that it, and the data loaders that feed it, may use
 
     @abstractmethod
     def lower(self, nodes: Sequence[Node], kept: Set[Tensor]) -> list[Step]:

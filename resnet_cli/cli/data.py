@@ -122,9 +122,11 @@ def convert(
 @resize_width
 def mean(source: Path, out: Path | None, root: str, resize_height: int, resize_width: int) -> None:
     """Print each channel's mean over the training images, and write the mean image to OUT."""
-    from resnet_cli.data.convert import compute_mean, write_mean
+    from resnet_cli.data.convert import check_mean_target, compute_mean, write_mean
     from resnet_cli.data.dataset import open_whole
 
+    if out:
+        check_mean_target(out)
     size, images = _size(resize_height, resize_width), open_whole(source, root)
     with _progress(images.size) as advance:
         image = compute_mean(images, size, advance)

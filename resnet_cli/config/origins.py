@@ -173,7 +173,7 @@ def with_absolute_inputs(net: pb.NetParameter) -> pb.NetParameter:
     for layer in net.layer:
         for group, field in _INPUT_FIELDS:
             if name := getattr(getattr(layer, group), field):
-                with suppress(ResnetError):
+                with suppress(ResnetError, UnicodeError):  # a message holds only UTF-8
                     path = str(find_input(name, layer).absolute())
                     setattr(getattr(layer, group), field, path + "/" if name.endswith("/") else path)
     return net

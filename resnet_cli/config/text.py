@@ -16,6 +16,7 @@ _UNKNOWN_FIELD = re.compile(r'Message type "([\w.]+)" has no field named "(.*)"'
 _UNKNOWN_VALUE = re.compile(r'Enum type "([\w.]+)" has no value named (\S*)\.')
 _SET_TWICE = re.compile(r'should not have multiple "(\w+)" fields')
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey these
+_HINTS = {"Expected string": "Put text in straight quotes.", "got /": "A comment starts with #."}
 _EXCERPT_LENGTH = 100
 MAX_NESTING = 32  # real files reach 5
 
@@ -44,8 +45,10 @@ def _explain(problem: text_format.ParseError) -> str:
         return f"{match[2][:_EXCERPT_LENGTH]} is not one of {choices} (written without quotes)."
     if match := _SET_TWICE.search(report):
         return f"'{match[1]}' is set twice. Remove one, or look for a missing '}}' above."
+    if "codec can't decode" in report:
+        return "a backslash starts an escape here. Write / in a path, and save the file as UTF-8."
     reason = re.sub(r"^\d+:\d+ : ('.*?': )?", "", report, flags=re.DOTALL)[: 2 * _EXCERPT_LENGTH]
-    return reason + (" Put text in straight quotes." if "Expected string" in reason else "")
+    return reason + next((f" {hint}" for sign, hint in _HINTS.items() if sign in reason), "")
 
 
 def unknown_field(kind: str, name: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from resnet_cli.config import schema as pb
 from resnet_cli.data.images import Pixels
 from resnet_cli.data.source import Stored, interleave
 from resnet_cli.data.text import CLASSES_FILE, read_class_names
@@ -26,7 +27,7 @@ def cifar_files(path: Path, test: bool) -> list[Path]:
     )
 
 
-def open_cifar(path: Path, test: bool, bgr: bool = False) -> Stored:
+def open_cifar(path: Path, test: bool, order: pb.ChannelOrder = pb.RGB) -> Stored:
     """A record is a label (in CIFAR-100, a coarse and a fine one), then the red, green and blue planes."""
     if not (files := [path] if path.is_file() else cifar_files(path, test)):
         wanted = "test_batch.bin" if test else "data_batch_1.bin"
@@ -41,7 +42,7 @@ def open_cifar(path: Path, test: bool, bgr: bool = False) -> Stored:
     for file, start, end in zip(files, starts, starts[1:], strict=False):
         records = np.memmap(file, np.uint8, "r").reshape(-1, record)
         planes = records[:, label_bytes:].reshape(-1, *_CIFAR_SHAPE)
-        interleave(planes[:, ::-1] if bgr else planes, out=pixels[start:end])
+        interleave(planes[:, ::-1] if order == pb.BGR else planes, out=pixels[start:end])
         labels[start:end] = records[:, label_bytes - 1]
 
     def name_of(index: int) -> str:
@@ -50,7 +51,8 @@ def open_cifar(path: Path, test: bool, bgr: bool = False) -> Stored:
 
     source = Stored(path, pixels, labels, name_of)
     names = "fine_label_names.txt" if label_bytes == 2 else "batches.meta.txt"
-    source.class_names, source.bgr = read_class_names(files[0].with_name(names)), bgr
+    source.class_names = read_class_names(files[0].with_name(names))
+    source.order = order
     return source
 
 

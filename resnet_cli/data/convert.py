@@ -4,6 +4,7 @@ import io
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from resnet_cli.config import array_to_blob
+from resnet_cli.config import array_to_blob, read_binary
 from resnet_cli.config import schema as pb
 from resnet_cli.data.database import write_lmdb
 from resnet_cli.data.dataset import describe, find_parts, open_whole
@@ -77,8 +78,9 @@ def _record(source: Source, index: int, place: int, options: Conversion) -> tupl
     samples, labels = source.read(np.array([index]))
     with source.blaming(index):
         pixels = Decoder(1 if options.gray else 3, bgr=True, size=options.size)(samples[0])
-    as_cifar = not (source.bgr or options.size or options.encoding or source.size > 100_000)
-    if not (source.bgr or as_cifar):
+    rgb = source.order == pb.RGB
+    as_cifar = rgb and not (options.size or options.encoding or source.size > 100_000)
+    if rgb and not as_cifar:
         pixels = pixels[..., ::-1]
     datum = pb.Datum(label=int(labels[0]), encoded=bool(options.encoding))
     if options.encoding:
@@ -86,10 +88,11 @@ def _record(source: Source, index: int, place: int, options: Conversion) -> tupl
     else:
         datum.height, datum.width, datum.channels = pixels.shape
         datum.data = pixels.transpose(2, 0, 1).tobytes()
-    # The keys are those of Caffe's converters. Readers know CIFAR's, the only RGB ones, by their five digits.
+    # The keys are those of Caffe's converters, by which readers tell the channel order.
+    file = source.file_of(index)
     key = b"%05d" % place if as_cifar else b"%08d" % place
-    if file := source.file_of(index):
-        key += b"_" + os.fsencode(file.name)
+    if file or (rgb and not as_cifar):
+        key += b"_" + os.fsencode(file.name if file else "")
     return key, datum.SerializeToString()
 
 
@@ -115,6 +118,14 @@ def compute_mean(source: Source, size: tuple[int, int] | None, advance: Advance)
             total += image
         advance(len(chunk))
     return total.transpose(2, 0, 1) / source.size
+
+
+def check_mean_target(target: Path) -> None:
+    """Only an earlier mean file may be replaced."""
+    with suppress(ResnetError):
+        if not target.exists() or not target.stat().st_size or read_binary(target, pb.BlobProto).data:
+            return
+    raise ResnetError(f"{target} exists and is no mean file. Choose another name.")
 
 
 def write_mean(mean: NDArray[Any], target: Path) -> None:

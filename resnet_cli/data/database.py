@@ -66,10 +66,11 @@ class Database(Source):
         if not self.size:
             raise ResnetError(f"{path} has no records.")
         self.class_names = read_class_names(path / CLASSES_FILE)
-        # Only the keys tell which of Caffe's converters wrote the pixels, and so in which order.
-        first = self.sample(0)
-        is_cifar = getattr(first, "shape", None) == (32, 32, 3) and re.fullmatch(rb"\d{5}", self._keys[0])
-        self.bgr, self.from_imageset = not is_cifar, bool(re.match(rb"\d{8}_", self._keys[0]))
+        # Of raw pixels, only the keys tell which of Caffe's converters wrote them, and so in which order.
+        first, self.from_imageset = self.sample(0), bool(re.match(rb"\d{8}_", self._keys[0]))
+        if isinstance(first, np.ndarray) and first.shape[2] == 3 and not self.from_imageset:
+            is_cifar = first.shape == (32, 32, 3) and re.fullmatch(rb"\d{5}", self._keys[0])
+            self.order = pb.RGB if is_cifar else None
 
     @contextmanager
     def _transaction(self) -> Iterator[Any]:
@@ -144,11 +145,7 @@ def open_lmdb(path: Path, memory: int = 0) -> Source:
             return database
         pixels[chunk] = samples
     source = Stored(path, pixels, labels, database.name_of)
-    source.class_names, source.bgr, source.from_imageset = (
-        database.class_names,
-        database.bgr,
-        database.from_imageset,
-    )
+    source.copy_meaning(database)
     return source
 
 

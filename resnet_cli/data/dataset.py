@@ -12,11 +12,12 @@ import numpy as np
 from resnet_cli.config import schema as pb
 from resnet_cli.data.binaries import cifar_files, idx_files
 from resnet_cli.data.database import is_lmdb
-from resnet_cli.data.folders import TEST_NAMES, TRAIN_NAMES, is_unsplit, part_folder
+from resnet_cli.data.folders import TEST_NAMES, has_classes, is_unsplit, parts_of
 from resnet_cli.data.holdout import DEFAULT_HOLDOUT
-from resnet_cli.data.images import Decoder, channels_of
+from resnet_cli.data.images import Decoder, channels_of, is_image_name
 from resnet_cli.data.layer_source import download_hint, open_source
 from resnet_cli.data.source import Source, spread
+from resnet_cli.data.text import check_utf8
 from resnet_cli.errors import ResnetError
 
 Kind: TypeAlias = Literal["lmdb", "cifar", "idx", "folders", "list"]
@@ -115,6 +116,8 @@ def find_parts(path: Path) -> tuple[Kind, Path, Path | None]:
     """The kind of set at `path`, the source of its training part, and that of its test part if it has one."""
     if not path.exists():
         raise ResnetError(f"{path} was not found.{download_hint(str(path))}")
+    check_utf8(str(path.absolute()), path.absolute())
+    _refuse_look_alikes(path)
     if is_lmdb(path):
         return "lmdb", path, _test_beside(path, is_lmdb)
     for kind, find in (("cifar", cifar_files), ("idx", idx_files)):
@@ -122,15 +125,32 @@ def find_parts(path: Path) -> tuple[Kind, Path, Path | None]:
             return kind, path, path if path.is_dir() and find(path, True) else None  # type: ignore[return-value]
     if path.is_file():
         return "list", path, _test_beside(path, Path.is_file)
-    if part_folder(path, TRAIN_NAMES):
-        return "folders", path, path if part_folder(path, TEST_NAMES) else None
+    training, testing = parts_of(path)
+    if training not in (path, path / path.name):
+        return "folders", path, path if testing else None
     named_train = sorted(entry for entry in path.iterdir() if _TRAIN_WORD.search(entry.name))
     lists = [entry for entry in named_train if re.fullmatch(r"train(ing)?\.(txt|csv|tsv)", entry.name, re.I)]
     if len(inside := list(filter(is_lmdb, named_train)) or lists) > 1:
         raise ResnetError(f"{path} holds both {inside[0].name} and {inside[1].name}. Give the path of one.")
     if inside:
         return find_parts(inside[0])
-    return "folders", path, _test_beside(path, Path.is_dir)
+    return "folders", path, _test_beside(path, has_classes)
+
+
+def _refuse_look_alikes(path: Path) -> None:
+    name = path.name.lower() if path.is_file() else ""
+    for found, what in (
+        (name.endswith((".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")), "an archive. Unpack it first"),
+        (name == "data.mdb", "inside an LMDB. Give its folder"),
+        (is_image_name(name), "one image. Give the folder that holds the class folders"),
+        (
+            (path / "data_batch_1").is_file(),
+            "CIFAR's Python version. 'resnet data download cifar10' gets the binary one",
+        ),
+        ((path / "CURRENT").is_file(), "a LevelDB. Give the original files, or an LMDB of them"),
+    ):
+        if found:
+            raise ResnetError(f"{path} is {what}.")
 
 
 def _test_beside(train: Path, exists: Callable[[Path], bool]) -> Path | None:

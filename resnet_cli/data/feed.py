@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from resnet_cli.backends import usable_cores
 from resnet_cli.config import schema as pb
 from resnet_cli.data.order import Order
 from resnet_cli.errors import ResnetError
@@ -77,9 +76,9 @@ class Feed(ABC):
 class ReadAhead(Generic[T]):
     """Runs `load(position, count)` on threads for the calls that are expected next."""
 
-    def __init__(self, load: Callable[[int, int], T]) -> None:
+    def __init__(self, load: Callable[[int, int], T], threads: int) -> None:
         self._load = load
-        self._threads = min(usable_cores(), MAX_LOADER_THREADS)
+        self._threads = min(threads, MAX_LOADER_THREADS)
         self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="loader")
         self._pending: dict[tuple[int, int], Future[T]] = {}
 

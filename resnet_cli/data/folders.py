@@ -2,18 +2,20 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from resnet_cli.data.classes import ClassMap, in_label_order
 from resnet_cli.data.images import is_image_name
 from resnet_cli.data.source import Files
+from resnet_cli.data.text import check_utf8
 from resnet_cli.errors import ResnetError
 
 logger = logging.getLogger(__name__)
 
 TRAIN_NAMES = ("train", "training")
-TEST_NAMES = ("val", "valid", "validation", "test", "testing")  # the first that exists is used
+TEST_NAMES = ("val", "valid", "validation", "eval", "test", "testing")  # the first that exists is used
 _UNREADABLE_PHOTOS = (".heic", ".heif", ".avif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw")
 
 
@@ -48,22 +50,56 @@ def _class_folders(folder: Path) -> list[Path]:
     return [sub for sub in _subfolders(folder) if any(map(is_image_name, _visible_files(sub)))]
 
 
-def part_folder(root: Path, names: Sequence[str]) -> Path | None:
-    """The first folder in `root` that has one of `names`, in any case, and holds class folders."""
-    folders = {folder.name.lower(): folder for folder in _subfolders(root)}
-    return next((folders[name] for name in names if name in folders and _class_folders(folders[name])), None)
+def _named(folders: Sequence[Path], words: Sequence[str]) -> list[Path]:
+    """The folders with one of `words` in their name: in the order of `words`, and the bare word first."""
+    return [
+        folder
+        for word in words
+        for folder in sorted(folders, key=lambda folder: folder.name.lower() != word)
+        if word in re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", folder.name).lower())
+    ]
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Unpacking an archive often gives x/x, with the classes in the inner one."""
+    inner = folder / folder.name
+    return inner if _subfolders(folder) == [inner] and _class_folders(inner) else folder
+
+
+def has_classes(folder: Path) -> bool:
+    return folder.is_dir() and bool(_class_folders(folder))
+
+
+def parts_of(root: Path) -> tuple[Path, Path | None]:
+    """The folder that holds the training classes, which may be `root`, and that of the test classes."""
+    root = _unwrapped(root)
+    folders = _subfolders(root)
+    trains, tests = (list(filter(has_classes, _named(folders, words))) for words in (TRAIN_NAMES, TEST_NAMES))
+    bare = bool(trains) and trains[0].name.lower() in TRAIN_NAMES
+    if tests and len(trains) > 1 and not bare:
+        raise ResnetError(f"{root} holds both {trains[0].name} and {trains[1].name}. Give the path of one.")
+    if trains and tests:
+        return _unwrapped(trains[0]), _unwrapped(tests[0])
+    others = trains and sorted(set(_class_folders(root)) - set(_named(folders, TRAIN_NAMES + TEST_NAMES)))
+    if not bare and (len(trains) != 1 or others):  # "train station" is a class
+        return root, None
+    if others:
+        raise ResnetError(
+            f"{trains[0]} could be the training set, or a class like '{others[0].name}' beside it. "
+            "If it is the training set, give its path. If it is a class, rename it."
+        )
+    return _unwrapped(trains[0]), None
 
 
 def is_unsplit(root: Path) -> bool:
     """Whether `root` neither holds both parts of a set nor is itself named as one of them."""
-    is_part = root.absolute().name.lower() in (*TRAIN_NAMES, *TEST_NAMES)
-    return not is_part and not (part_folder(root, TRAIN_NAMES) and part_folder(root, TEST_NAMES))
+    return root.absolute().name.lower() not in TRAIN_NAMES + TEST_NAMES and not parts_of(root)[1]
 
 
 def open_folders(root: Path, test: bool, class_names: Sequence[str] = ()) -> Files:
     """The test part of `root` if that is asked for and exists, else its training part."""
-    training = part_folder(root, TRAIN_NAMES) or root
-    folder = (part_folder(root, TEST_NAMES) if test and training != root else None) or training
+    training, testing = parts_of(root)
+    folder = testing if test and testing else training
     if not (class_folders := _class_folders(folder)):
         raise ResnetError(
             f"{folder} has no class folders. Put the images of each class in a folder of its name."
@@ -81,10 +117,13 @@ def open_folders(root: Path, test: bool, class_names: Sequence[str] = ()) -> Fil
 
 def _check_layout(folder: Path, class_folders: list[Path]) -> None:
     names = {sub.name.lower() for sub in class_folders}
-    if names <= {*TRAIN_NAMES, *TEST_NAMES}:
+    trains, tests = _named(class_folders, TRAIN_NAMES), _named(class_folders, TEST_NAMES)
+    if names <= {*TRAIN_NAMES, *TEST_NAMES} or (trains and tests and {*trains, *tests} == set(class_folders)):
         raise ResnetError(
             f"{folder} has {' and '.join(sorted(names))}, but no train folder with a folder for each class."
         )
+    for sub in class_folders:
+        check_utf8(sub.name, sub)
     if loose := [name for name in os.listdir(folder) if _is_visible(name) and is_image_name(name)]:
         logger.warning(
             "%s: left out %d images that are in no class folder, such as %s.", folder, len(loose), min(loose)

@@ -61,6 +61,7 @@ class ImageFeed(Feed):
         preprocessing: pb.Preprocessing,
         cache_bytes: int,
         xp: Namespace,
+        threads: int,
     ) -> None:
         super().__init__(source.size, batch_size, order)
         _keep_freed_memory()
@@ -79,7 +80,8 @@ class ImageFeed(Feed):
         self._mixup = param.mixup if train else 0
         self._one_by_one = bool(param.resize or self._geometry.resized_crop)
         large = batch_size * math.prod(self._stored_shape) > _QUICK_BATCH_VALUES
-        self._ahead = ReadAhead(self._load) if self._one_by_one or large or not source.in_memory else None
+        slow = self._one_by_one or large or not source.in_memory
+        self._ahead = ReadAhead(self._load, threads) if slow else None
 
     def fill(self, position: int, outputs: Sequence[Array], stride: int | None = None) -> None:
         count = len(outputs[0])

@@ -85,7 +85,7 @@ def _open_stored(layer: pb.LayerParameter, path: Path, test: bool) -> Source:
     transform = layer.transform_param
     if layer.data_param.backend == pb.DataParameter.CIFAR:
         return open_cifar(
-            path, test, bgr=transform.HasField("channel_order") and transform.channel_order == pb.BGR
+            path, test, transform.channel_order if transform.HasField("channel_order") else pb.RGB
         )
     if layer.data_param.backend == pb.DataParameter.IDX:
         return open_idx(path, test)

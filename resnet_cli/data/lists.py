@@ -46,6 +46,12 @@ def open_list(
     if label_list:
         rows = _with_lumos_labels(rows, path, label_list)
     labels, names = _labels(rows, path, class_names or read_class_names(path.with_name(CLASSES_FILE)))
+    if names and not class_names and max(labels) >= len(names):  # labels from 1 would shift every name
+        logger.warning(
+            "%s has the label %d, but %s names only 0 to %d, so its names are not used.",
+            *(path, max(labels), CLASSES_FILE, len(names) - 1),
+        )
+        names = ()
     root = root or _usual_root(rows[0], path)
     files = [find_listed(row.file, path, row.line, root) for row in rows]
     return Files(path, files, labels, names, [row.line for row in rows])

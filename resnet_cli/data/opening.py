@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from resnet_cli.backends import usable_cores
 from resnet_cli.config import error_at, find_input, read_binary
 from resnet_cli.config import schema as pb
 from resnet_cli.data.feed import Feed
@@ -23,11 +24,17 @@ FEED_TYPES = ("Data", "ImageData", "HDF5Data")
 
 
 def open_feed(
-    layer: pb.LayerParameter, phase: int, seed: int, class_names: Sequence[str] = (), xp: Namespace = np
+    layer: pb.LayerParameter,
+    phase: int,
+    seed: int,
+    class_names: Sequence[str] = (),
+    xp: Namespace = np,
+    threads: int | None = None,
 ) -> Feed:
     """The feed of a layer whose type is in FEED_TYPES, for filling arrays of the namespace `xp`.
 
     Give a test feed the `class_names` of the training feed or of a snapshot, so that they share one map.
+    It reads and decodes on at most `threads` threads, by default one for each core.
     """
     param = layer.hdf5_data_param if layer.type == "HDF5Data" else source_param(layer)
     if layer.bottom or not layer.top:
@@ -42,14 +49,14 @@ def open_feed(
         listing = find_input(param.source, layer, "source")
         return Hdf5Feed(listing, layer.top, param.batch_size, seed, param.shuffle, cache_bytes(layer), xp)
 
-    train = phase == pb.TRAIN
+    train, threads = phase == pb.TRAIN, threads or usable_cores()
     check_transform(layer, train)
-    source = screened(open_source(layer, phase, class_names), param.skip_corrupt)
+    source = screened(open_source(layer, phase, class_names), param.skip_corrupt, threads)
     preprocessing, decoder = _preprocessing(layer, source)
     check_channels(layer, preprocessing.channels)
     order = Order(source.size, seed, param.shuffle, param.rand_skip)
     feed = ImageFeed(
-        layer, train, source, order, param.batch_size, decoder, preprocessing, cache_bytes(layer), xp
+        layer, train, source, order, param.batch_size, decoder, preprocessing, cache_bytes(layer), xp, threads
     )
     if train:
         feed.warn_if_sorted()
@@ -72,8 +79,8 @@ def _preprocessing(layer: pb.LayerParameter, source: Source) -> tuple[pb.Preproc
     for field, value in param.ListFields():
         if field.name in ("scale", "crop_size", "mean_value", "std_value", "resize", "channel_order"):
             result.transform.MergeFrom(pb.TransformationParameter(**{field.name: value}))
-    if not param.HasField("channel_order"):
-        result.transform.channel_order = pb.BGR if source.bgr else pb.RGB
+    if not param.HasField("channel_order") and source.order is not None:
+        result.transform.channel_order = source.order
     if param.HasField("mean_file"):
         result.mean.CopyFrom(read_binary(find_input(param.mean_file, layer, "mean_file"), pb.BlobProto))
     # Left to choose the channels, OpenCV also leaves the EXIF rotation alone.

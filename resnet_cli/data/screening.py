@@ -20,9 +20,9 @@ _PEEKED_FILES = 50_000  # in a larger set, only the existence of each file is ch
 _quick_decode = Decoder(size=(8, 8), antialias=True)  # a JPEG is decoded at an eighth of its size
 
 
-def in_parallel(function: Callable[[int], T], indices: Indices) -> Iterator[T]:
+def in_parallel(function: Callable[[int], T], indices: Indices, threads: int | None = None) -> Iterator[T]:
     """`function` of each index, in order, with few results waiting in memory."""
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    with ThreadPoolExecutor(threads or usable_cores()) as pool:
         for chunk in chunks(indices):
             yield from pool.map(function, chunk.tolist())
 
@@ -39,16 +39,14 @@ def problem_with(source: Source, index: int) -> str | None:
     return None
 
 
-def screened(source: Source, skip_corrupt: bool) -> Source:
+def screened(source: Source, skip_corrupt: bool, threads: int | None = None) -> Source:
     """Stop at an unreadable image, or decode everything once and leave such images out."""
     if source.in_memory:
         return source
     indices = np.arange(source.size) if skip_corrupt else _suspects(source)
-    results = zip(
-        indices.tolist(), in_parallel(lambda index: problem_with(source, index), indices), strict=True
-    )
+    results = in_parallel(lambda index: problem_with(source, index), indices, threads)
     problems = {}
-    for index, problem in results:
+    for index, problem in zip(indices.tolist(), results, strict=True):
         if problem and not skip_corrupt:
             raise ResnetError(
                 f"{problem}\n'resnet data check' lists all such images; skip_corrupt: true leaves them out."

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from resnet_cli.config import schema as pb
 from resnet_cli.data.images import Pixels, Sample
 from resnet_cli.errors import ResnetError
 
@@ -25,7 +26,7 @@ class Source(ABC):
     class_names: tuple[str, ...] = ()
     in_memory = False  # reading is too quick to be worth a thread
     quick_labels = True  # reading every label takes no longer than a moment
-    bgr = True  # the channel order that Caffe would give the net
+    order: pb.ChannelOrder | None = pb.BGR  # in which Caffe would give the net the channels, if that is known
     from_imageset = False  # written by convert_imageset, and so resized as OpenCV does
 
     @abstractmethod
@@ -41,6 +42,10 @@ class Source(ABC):
     def file_of(self, index: int) -> Path | None:
         """The sample's image file, if it has one to itself."""
         return None
+
+    def copy_meaning(self, other: "Source") -> None:
+        """Take over what the labels and pixels of `other` stand for."""
+        self.class_names, self.order, self.from_imageset = other.class_names, other.order, other.from_imageset
 
     def all_labels(self) -> Labels:
         return self.labels(np.arange(self.size))
@@ -108,9 +113,9 @@ class Files(Source):
 class Subset(Source):
     def __init__(self, whole: Source, members: Indices) -> None:
         self._whole, self._members = whole, members
-        self.path, self.size, self.class_names = whole.path, len(members), whole.class_names
+        self.path, self.size = whole.path, len(members)
         self.in_memory, self.quick_labels = whole.in_memory, whole.quick_labels
-        self.bgr, self.from_imageset = whole.bgr, whole.from_imageset
+        self.copy_meaning(whole)
 
     def read(self, indices: Indices) -> tuple[Samples, Labels]:
         return self._whole.read(self._members[indices])

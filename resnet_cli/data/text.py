@@ -35,6 +35,14 @@ def write_class_names(folder: Path, names: Iterable[str]) -> None:
     (folder / CLASSES_FILE).write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
 
 
+def check_utf8(name: str, path: Path) -> None:
+    """Configs and snapshots hold only UTF-8, which a name from an old archive may not be."""
+    try:
+        name.encode()
+    except UnicodeError:
+        raise ResnetError(f"The name of {str(path)!r} is not UTF-8. Rename the folder.") from None
+
+
 def find_listed(name: str, listing: Path, line: int, root: str = "") -> str:
     """The file that a list names: from the working directory, else from beside the list.
 

@@ -77,7 +77,7 @@ class Saver:
             net=without_origins(with_absolute_inputs(net)),
             solver=without_origins(solver.config),
             preprocessing=fed.preprocessing,
-            class_names=fed.class_names,
+            class_names=solver.fed.class_names,
         )
         for layer in record.net.layer:
             layer.ClearField("blobs")

@@ -28,10 +28,8 @@ class FedNet:
         layers = [layer for layer in definition.layer if layer.type in FEED_TYPES]
         self._tops = [list(layer.top) for layer in layers]
         with ExitStack() as opened:
-            self.feeds: list[Feed] = [
-                opened.enter_context(closing(open_feed(layer, phase, seed, class_names, backend.xp)))
-                for layer in layers
-            ]
+            feeds = (open_feed(x, phase, seed, class_names, backend.xp, backend.threads) for x in layers)
+            self.feeds: list[Feed] = [opened.enter_context(closing(feed)) for feed in feeds]
             shapes = {
                 top: shape
                 for feed, tops in zip(self.feeds, self._tops, strict=True)

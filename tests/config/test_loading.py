@@ -1,7 +1,9 @@
 import contextlib
 import json
 import re
+import sys
 import time
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -82,6 +84,8 @@ def test_files_as_people_save_them(write, saved):
         ("kernel_size", "kernal_size", r"net.cfg:10: .*'kernal_size'.*Did you mean 'kernel_size'"),
         ("TRAIN", "Train", r"net.cfg:2: Train is not one of TRAIN, TEST"),
         ('"xavier"', "xavier", r"net.cfg:11: .*straight quotes"),
+        ('"xavier"', '"xavier" // a note', r"net.cfg:11: .*comment starts with #"),
+        ('"xavier"', r'"C:\Users"', r"net.cfg:11: a backslash"),
         ("size: 3", "size: 3.5", r"net.cfg:10: .*3\.5"),
         ("size: 3", "size: -3", r"net.cfg:10: .*-3"),
         ("2 } }", "2 }", r"net.cfg:4: .*missing '}'"),
@@ -94,7 +98,7 @@ def test_files_as_people_save_them(write, saved):
         (NET, 'name: "bare"', "no layers"),
         (NET, "record { net {" * 5000, "over 32 braces"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_mistakes_name_the_line_and_the_remedy(write, old, new, message):
     with pytest.raises(ResnetError, match=message):
@@ -252,3 +256,12 @@ def test_public_files_load_unless_caffe_finds_a_real_mistake(corpus):
             assert {blob for blob in expected.get("blobs", ()) if "_split_" not in blob} <= tops
     for path in (corpus / "solvers").iterdir():
         assert load_solver(path).max_iter > 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_path_through_a_folder_whose_name_is_not_utf8_stays_relative(tmp_path, monkeypatch):
+    (tmp_path / "caf\udce9").mkdir()
+    monkeypatch.chdir(tmp_path / "caf\udce9")
+    Path("a{b").touch()
+    Path("net.cfg").write_text(NET)
+    assert with_absolute_inputs(load_net("net.cfg")).layer[0].data_param.source == "a{b"

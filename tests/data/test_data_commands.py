@@ -30,12 +30,30 @@ def test_convert_and_mean_of_cifar(tmp_path):
     images = noise(6, 3, 32, 32)
     data("convert", cifar_of(tmp_path / "bin", images, range(6)), tmp_path / "out")
     assert np.array_equal(read(data_layer(tmp_path / "out" / "test_lmdb"))[0], images[4:])
-    assert not describe(tmp_path / "out").train.source.bgr
+    assert describe(tmp_path / "out").train.source.order == pb.RGB
     printed = data("mean", tmp_path / "out" / "train_lmdb", tmp_path / "mean").stdout
     mean = blob_to_array(read_binary(tmp_path / "mean", pb.BlobProto))
     np.testing.assert_allclose(mean, images[:4].mean(axis=0, keepdims=True))
     assert printed.splitlines()[2] == f"mean_value: {images[:4, 2].mean():g}"
     assert "exists already" in data("convert", tmp_path / "bin", tmp_path / "out", status=1).output
+
+
+def test_resized_cifar_keeps_a_known_channel_order(tmp_path):
+    red = np.zeros((6, 3, 32, 32), np.uint8)
+    red[:, 0] = 200
+    size = ["-resize_height", 8, "-resize_width", 8]
+    data("convert", cifar_of(tmp_path / "bin", red, range(6)), tmp_path / "out", *size)
+    assert describe(tmp_path / "out").train.source.order == pb.BGR
+    assert read(data_layer(tmp_path / "out" / "test_lmdb"))[0][0, :, 0, 0].tolist() == [0, 0, 200]
+
+
+def test_mean_replaces_only_a_mean_file(tmp_path):
+    images = cifar_of(tmp_path / "bin", noise(3, 3, 32, 32), range(3))
+    for _ in range(2):
+        data("mean", images, tmp_path / "mean")
+    (tmp_path / "list.txt").write_text("a.png 0\n")
+    assert "is no mean file" in data("mean", images, tmp_path / "list.txt", status=1).output
+    assert (tmp_path / "list.txt").read_text() == "a.png 0\n"
 
 
 @pytest.mark.parametrize("flags", [[], ["-encode_type=png"], ["--gray"], ["-shuffle"]])

@@ -186,3 +186,12 @@ def test_single_files_get_the_channel_order_of_the_stored_set(tmp_path, kind):
     assert prepare([save(tmp_path / "large.jpg", photo(200, 300))]).shape == (1, 3, 32, 32)
     with closing(open_feed(layer, pb.TEST, 0)) as feed:
         assert np.array_equal(np.asarray(feed.picture(1)), rgb[1].transpose(1, 2, 0))
+
+
+def test_loaders_keep_to_the_number_of_threads(tmp_path, monkeypatch):
+    monkeypatch.setattr("resnet_cli.data.opening.usable_cores", lambda: 8)
+    layer = image_layer(class_folders(tmp_path / "val", {"a": 8}, size=(200, 200)))
+    before = set(threading.enumerate())
+    with closing(open_feed(layer, pb.TEST, 0, threads=1)) as feed:
+        take(feed)
+        assert len(set(threading.enumerate()) - before) == 1

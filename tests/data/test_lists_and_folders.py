@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,13 @@ def test_a_mutated_list_gives_a_batch_or_an_error(folder, text, edits):
         assert "list.txt" in str(error)
 
 
+def test_labels_from_one_do_not_shift_the_class_names(tmp_path, caplog):
+    (tmp_path / "classes.txt").write_text("cat\ndog\n")
+    assert listed(tmp_path, "a.png 0\nb.png 1").class_names == ("cat", "dog")
+    assert listed(tmp_path, "a.png 1\nb.png 2").class_names == ()
+    assert "names only 0 to 1" in caplog.text
+
+
 def test_the_lumos_pair(tmp_path):
     for number, label in enumerate(["2\n", "0 1 0", "1.0,0.0,0.0\r\n"]):
         save(tmp_path / f"{number}.png", noise(4, 4, 3))
@@ -147,6 +155,32 @@ def test_train_and_val_share_one_class_map(tmp_path):
     assert read(image_layer(tmp_path), pb.TEST)[1].tolist() == [2]
     class_folders(tmp_path / "valid", {"yak": 1})
     with pytest.raises(ResnetError, match="'yak' is not one of the 3 known classes"):
+        describe(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [("training_set", "test_set"), ("seg_train/seg_train", "seg_test/seg_test"), ("TrainData", "ValData")],
+)
+def test_parts_with_longer_names_are_not_taken_for_classes(tmp_path, train, test):
+    class_folders(tmp_path / train, {"ant": 2, "bee": 1})
+    class_folders(tmp_path / test, {"bee": 1})
+    data = describe(tmp_path)
+    assert (data.class_names, data.train.size, data.test.size) == (("ant", "bee"), 3, 1)
+
+
+def test_a_test_folder_without_classes_is_passed_over(tmp_path):
+    class_folders(tmp_path, {"train/ant": 5, "train/bee": 5, "test": 3})
+    for path in (tmp_path, tmp_path / "train"):
+        data = describe(path)
+        assert (data.class_names, data.train.size, data.test.size) == (("ant", "bee"), 8, 2)
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    layout = {"car": 2, "test tube": 2, "train": 2, "train station/platform": 2}
+    assert describe(class_folders(tmp_path, layout)).classes == 4
+    class_folders(tmp_path, {"train/steam": 2, "train/diesel": 2})
+    with pytest.raises(ResnetError, match="could be the training set, or a class like 'car'"):
         describe(tmp_path)
 
 
@@ -182,7 +216,32 @@ def test_describe_finds_the_test_list(tmp_path):
     assert data.test.source.all_labels().tolist() == [1]
 
 
-@pytest.mark.parametrize("layout", [{".": 2}, {"train": 2, "val": 2}, {"images": 2}])
+@pytest.mark.parametrize(
+    "layout", [{".": 2}, {"train": 2, "val": 2}, {"x_train": 2, "x_test": 2}, {"images": 2}]
+)
 def test_images_without_class_folders_are_refused(tmp_path, layout):
     with pytest.raises(ResnetError, match=r"class folder|each class"):
         describe(class_folders(tmp_path, layout))
+
+
+@pytest.mark.parametrize(
+    ("file", "given", "message"),
+    [
+        ("photos.ZIP", "photos.ZIP", "Unpack it"),
+        ("data.mdb", "data.mdb", "Give its folder"),
+        ("data_batch_1", ".", "CIFAR's Python version"),
+        ("CURRENT", ".", "LevelDB"),
+    ],
+)
+def test_what_only_looks_like_a_set_is_named(tmp_path, file, given, message):
+    (tmp_path / file).write_bytes(b"\x80")
+    with pytest.raises(ResnetError, match=message):
+        describe(tmp_path / given)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_folder_names_that_no_snapshot_could_hold_are_refused(tmp_path):
+    class_folders(tmp_path, {"caf\udce9/a": 2, "caf\udce9/b": 2, "tea": 2})
+    for path in (tmp_path, tmp_path / "caf\udce9"):
+        with pytest.raises(ResnetError, match="not UTF-8"):
+            describe(path)
