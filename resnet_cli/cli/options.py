@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
 # The library checks that inputs exist, since a missing file is bad input (status 1), not bad usage (2).
 PATH = click.Path(path_type=Path, readable=False)
+Command = Callable[..., None]
+_LOG_SWITCHES = ("-logtostderr", "-alsologtostderr", "-colorlogtostderr")
+_LOG_SETTINGS = ("-log_dir", "-minloglevel", "-stderrthreshold")
 
 
 def comma_separated(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> list[str]:
@@ -25,10 +30,28 @@ def _device_ids(context: click.Context, flag: click.Parameter, value: str | None
     return [int(item) for item in value.split(",")]
 
 
+def _first_device(context: click.Context, flag: click.Parameter, value: str | None) -> int | None:
+    """Of a list or of 'all', `caffe test` and `caffe time` take the first."""
+    cards = _device_ids(context, flag, value)
+    return None if cards is None else next(iter(cards), 0)
+
+
+def ignored(*flags: str) -> Callable[[Command], Command]:
+    """Caffe takes each of its flags with any command, so scripts pass some that mean nothing to this one."""
+
+    def accept(command: Command) -> Command:
+        for flag in (*_LOG_SWITCHES, *_LOG_SETTINGS, *flags):
+            bare: dict[str, Any] = {"is_flag": False, "flag_value": "1"} if flag in _LOG_SWITCHES else {}
+            command = click.option(flag, hidden=True, expose_value=False, **bare)(command)
+        return command
+
+    return accept
+
+
 threads = click.option(
     "-threads", type=click.IntRange(1, 4096), metavar="N", help="CPU threads.  [default: all usable cores]"
 )
-gpu = click.option("-gpu", type=click.IntRange(min=0), metavar="ID", help="Run on this NVIDIA GPU.")
+gpu = click.option("-gpu", callback=_first_device, metavar="ID", help="Run on this NVIDIA GPU.")
 gpus = click.option(
     "-gpu",
     "gpus",
@@ -54,6 +77,3 @@ weights = click.option(
     help="Weights to load by layer name, later files winning: .caffemodel, .safetensors or hf://OWNER/NAME.",
 )
 as_json = click.option("-json", "as_json", is_flag=True, help="Print the result as JSON.")
-glog = click.option(  # scripts written for Caffe often pass these; the log goes to stderr anyway
-    "-logtostderr", "-alsologtostderr", is_flag=False, flag_value="1", hidden=True, expose_value=False
-)

@@ -46,7 +46,7 @@ Examples:
 @options.threads
 @options.stage
 @options.level
-@options.glog
+@options.ignored("-solver", "-phase")
 def command(
     model: Path | None, weights: list[str], snapshot: Path | None, top: int, as_json: bool, **settings: Any
 ) -> None:

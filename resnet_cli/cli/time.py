@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 @options.level
 @options.threads
 @options.gpu
+@options.ignored("-weights", "-solver")
 def command(
     model: Path,
     iterations: int,

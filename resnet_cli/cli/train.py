@@ -39,7 +39,7 @@ Examples:
 @options.level
 @click.option("-sigint_effect", type=_EFFECT, default="stop", show_default=True, help="What Ctrl-C does.")
 @click.option("-sighup_effect", type=_EFFECT, default="snapshot", show_default=True, help="What SIGHUP does.")
-@options.glog
+@options.ignored("-model", "-iterations", "-phase")
 def command(solver: Path, snapshot: str | None, **settings: Any) -> None:
     """Train a net, with tests and snapshots."""
     from resnet_cli.training.log import printable

@@ -30,8 +30,12 @@ def _runs_among(files: list[Path]) -> list[RunFiles]:
 
 
 def final_weights(run: RunFiles) -> Path | None:
-    """The best weights if the run keeps them, else the newest."""
-    return next(filter(Path.exists, [run.best, *map(run.model, reversed(run.iterations()))]), None)
+    """The best weights if the run keeps them, else the newest.
+
+    Weights without a state come last: they may be an earlier run's, from which this one started.
+    """
+    newest_first = sorted(run.iterations(), key=lambda each: (run.state(each).exists(), each), reverse=True)
+    return next(filter(Path.exists, [run.best, *map(run.model, newest_first)]), None)
 
 
 def weights_file(name: str | os.PathLike[str]) -> str:

@@ -91,6 +91,8 @@ def _starting_point(
         return files.latest()
     if snapshot and weights:
         raise ResnetError("Give a snapshot to resume from or weights to start from, but not both.")
+    if snapshot and Path(snapshot).is_dir():
+        raise ResnetError(f"{snapshot} is a folder. Give a .solverstate, or -snapshot latest for the newest.")
     resumed = read_snapshot(Path(snapshot)) if snapshot else None
     if resumed and files.owns(resumed):
         if (newest := files.iterations()[-1]) > resumed.state.iter:

@@ -68,6 +68,7 @@ class Solver:
                 opened.callback(fed.close)
                 self.testers.append(Tester(fed, self.ranks))
             self._warn_about_coverage()
+            self._warn_about_preprocessing()
             self.update = Update(config, self.net.store, self.ranks.size)
             self._exchange = (
                 Exchange(self.net, self.update.loss, ranks) if isinstance(ranks, MpiRanks) else None
@@ -242,3 +243,25 @@ class Solver:
                     "Set test_whole_set: true to count each exactly once.",
                     *(locate(self.config, f"test_iter[{index}]"), batches, batch, batches * batch, size),
                 )
+
+    def _warn_about_preprocessing(self) -> None:
+        for fed in (tester.fed for tester in self.testers):
+            if self.fed.preprocessing and fed.preprocessing:
+                trained, tested = _normalisation(self.fed.preprocessing), _normalisation(fed.preprocessing)
+                if differing := [name for name in trained if trained[name] != tested[name]]:
+                    logger.warning(
+                        "%s: the training and test layers differ in %s, which spoils tests and predictions. "
+                        "Give both the same transform.",
+                        *(locate(fed.net.definition), " and ".join(differing)),
+                    )
+
+
+def _normalisation(preprocessing: pb.Preprocessing) -> dict[str, object]:
+    """What must not differ between phases. Each may well have a mean of its own images."""
+    param = preprocessing.transform
+    return {
+        "having a mean": any(param.mean_value) or preprocessing.HasField("mean"),
+        "scale": param.scale,
+        "having a std_value": bool(param.std_value),
+        "channel order": preprocessing.channels == 3 and param.channel_order,
+    }

@@ -29,6 +29,15 @@ def test_flags_take_any_of_caffes_spellings(solver, resnet):
     assert resnet("train", *words, "-set", "max_iter=1").exit_code == 0
 
 
+def test_flags_that_caffe_lets_pass_are_accepted(solver, resnet):
+    words = "-set", "max_iter=1", "--model=unused", "-log_dir", "logs", "--gpu="
+    assert resnet("train", "-solver", solver, *words).exit_code == 0
+    assert "-snapshot latest" in resnet("train", "-solver", solver, "-snapshot", solver.parent).stderr
+    for command in ("test", "time"):
+        result = resnet(command, "-model=missing.cfg", "-weights=w", "-gpu=all", "-phase=TEST")
+        assert result.exit_code == 1
+
+
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [

@@ -162,3 +162,10 @@ def test_a_net_that_cannot_train_is_refused(solver, edit_net, tmp_path, old, new
     with pytest.raises(ResnetError, match=message):
         train(solver)
     assert not (tmp_path / "run_metrics.csv").exists()
+
+
+def test_phases_that_normalise_differently_get_a_warning(solver, edit_net, resnet):
+    words = "train", "-solver", solver, "-set", "max_iter=1", "-force"
+    assert "layers differ" not in resnet(*words).stderr
+    edit_net("scale: 0.02 mean_value: 128 crop_size: 6 }", "crop_size: 6 }")
+    assert "layers differ in having a mean and scale" in resnet(*words).stderr

@@ -13,6 +13,7 @@ from tiny_run import settings, weights_in, write_run
 from resnet_cli.config import read_binary
 from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
+from resnet_cli.training.finding import weights_file
 from resnet_cli.training.run import train
 from resnet_cli.training.snapshot import read_model, write_sealed
 from resnet_cli.training.solver import Solver
@@ -115,6 +116,7 @@ def test_another_runs_snapshots_go_only_with_force(solver, files):
     assert (files.iterations(), files.log.read_text()) == ([10, 20], log)
     train(solver, weights=files.model(20), overrides=["max_iter=4"], force=True)
     assert files.snapshots() == [files.state(4), files.model(4), files.model(20)]
+    assert weights_file(solver.parent) == str(files.model(4))
 
 
 def test_two_runs_cannot_share_a_prefix(solver, files):
