@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from resnet_cli.config import (
     without_origins,
 )
 from resnet_cli.config import schema as pb
+from resnet_cli.data import FEED_TYPES, open_feed
 from resnet_cli.engine.net import Net
 from resnet_cli.engine.parameters import ParameterStore
 from resnet_cli.engine.weights import load_weights, require_loaded
@@ -23,6 +25,7 @@ from resnet_cli.layer_types import Layer
 from resnet_cli.ops.graph import Array
 from resnet_cli.optim.rates import stage
 from resnet_cli.training import wire
+from resnet_cli.training.feeding import FedNet
 from resnet_cli.training.sizing import has_inputs
 from resnet_cli.training.snapshot import FORMAT_VERSION, Snapshot, write_sealed
 from resnet_cli.training.solver import Solver
@@ -76,7 +79,7 @@ class Saver:
             format_version=FORMAT_VERSION,
             net=without_origins(with_absolute_inputs(net)),
             solver=without_origins(solver.config),
-            preprocessing=fed.preprocessing,
+            preprocessing=fed.preprocessing if net is fed.net.definition else _preprocessing(net, fed),
             class_names=solver.fed.class_names,
         )
         for layer in record.net.layer:
@@ -103,6 +106,14 @@ def _untested_net(solver: Solver) -> pb.NetParameter:
         if has_inputs(net := solver_nets(with_test)[1][0]):
             return net
     return solver.net.definition
+
+
+def _preprocessing(unbuilt: pb.NetParameter, training: FedNet) -> pb.Preprocessing | None:
+    """That of a test net which the solver does not run or, if its data is not there, that of training."""
+    for layer in [layer for layer in unbuilt.layer if layer.type in FEED_TYPES][:1]:
+        with suppress(ResnetError), closing(open_feed(layer, pb.TEST, 0, training.class_names)) as feed:
+            return feed.preprocessing
+    return training.preprocessing
 
 
 def _as_text(path: Path) -> str:

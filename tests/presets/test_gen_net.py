@@ -114,7 +114,7 @@ def test_every_preset_fits_any_data_and_causes_no_warning(name, data, caplog):
         model = Model(net, net.state.phase, shapes)
         model.log_warnings()
         assert sorted(model.outputs) == ["acc" if "tutorial" in name else "accuracy", "loss"]
-        assert tuple(load_net("r/deploy.cfg").layer[0].input_param.shape[0].dim) == (1, *shapes["data"][1:])
+    assert tuple(load_net("r/deploy.cfg").layer[0].input_param.shape[0].dim) == (1, *shapes["data"][1:])
     assert caplog.messages == []
 
 

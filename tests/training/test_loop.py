@@ -169,3 +169,9 @@ def test_phases_that_normalise_differently_get_a_warning(solver, edit_net, resne
     assert "layers differ" not in resnet(*words).stderr
     edit_net("scale: 0.02 mean_value: 128 crop_size: 6 }", "crop_size: 6 }")
     assert "layers differ in having a mean and scale" in resnet(*words).stderr
+
+
+def test_a_run_without_tests_still_records_how_a_test_prepares_images(solver, edit_net):
+    edit_net("mean_value: 128 crop_size: 6 }", "mean_value: 120 crop_size: 6 }")
+    model = train(solver, overrides=["test_iter=", "max_iter=1"]).model
+    assert read_model(model).record.preprocessing.transform.mean_value == [120]
