@@ -123,6 +123,11 @@ def _settings(
             known, names = feed.preprocessing or known, list(feed.class_names)
     if known.channels:
         overrides.apply(known)
+        if known.channels == 3 and not known.transform.HasField("channel_order"):
+            raise ResnetError(
+                "The net's LMDB holds raw colour images, and does not tell whether they are RGB or BGR.\n"
+                "Give -order rgb or -order bgr. With channel_order in transform_param, snapshots record it."
+            )
         return known, names
     shape = _declared_shape(net, image)
     if len(shape) != 4:

@@ -86,7 +86,8 @@ def _prepared(
         except ResnetError as problem:
             return problem
 
-    for file, image in zip(files, in_parallel(prepare, np.arange(len(files))), strict=True):
+    images = in_parallel(prepare, np.arange(len(files)), classifier.net.backend.threads)
+    for file, image in zip(files, images, strict=True):
         if not isinstance(image, ResnetError):
             yield file, image
         elif skip:
