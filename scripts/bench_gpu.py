@@ -13,7 +13,6 @@ from contextlib import closing
 from pathlib import Path
 
 import click
-import lmdb
 import numpy as np
 import torch
 from peers.torch_net import torch_twin
@@ -21,6 +20,7 @@ from peers.torch_net import torch_twin
 from resnet_cli import Solver
 from resnet_cli.backends.cuda import PRECISIONS, open_gpu
 from resnet_cli.config import schema as pb
+from resnet_cli.data.database import write_lmdb
 from resnet_cli.presets import datasets
 from resnet_cli.presets.generate import SOLVER, generate
 
@@ -39,18 +39,16 @@ def write_cifar(folder: Path, rng: np.random.Generator) -> int:
     return 10
 
 
-def write_lmdb(folder: Path, rng: np.random.Generator) -> int:
+def write_photos(folder: Path, rng: np.random.Generator) -> int:
     size = dict(channels=3, height=256, width=256)
-    with lmdb.open(str(folder), map_size=1 << 30) as database, database.begin(write=True) as records:
-        for index in range(1000):
-            datum = pb.Datum(**size, data=rng.bytes(3 * 256 * 256), label=index % 10)
-            records.put(b"%04d" % index, datum.SerializeToString())
+    datums = (pb.Datum(**size, data=rng.bytes(3 * 256 * 256), label=index % 10) for index in range(1000))
+    write_lmdb(folder, [[(b"%04d" % key, datum.SerializeToString()) for key, datum in enumerate(datums)]])
     return 1000
 
 
 def write_run(preset: str, folder: Path, batch_size: int) -> Path:
     (data := folder / "data").mkdir()
-    classes = (write_cifar if preset.startswith("cifar") else write_lmdb)(data, np.random.default_rng(0))
+    classes = (write_cifar if preset.startswith("cifar") else write_photos)(data, np.random.default_rng(0))
     run = generate(preset, folder, datasets.read(data, holdout=0.1), batch_size, classes=classes)
     for layer in run.net.layer[:2]:  # as in Caffe's ImageNet recipe, a crop and a mirror
         layer.transform_param.ClearField("resize")
@@ -101,10 +99,10 @@ def race(steps: Mapping[str, Step]) -> dict[str, list[float]]:
 
 @click.command(help=__doc__)
 @click.argument("preset", default="cifar10-resnet20")
-@click.option("--batch-size", default=128, show_default=True)
-@click.option("--precision", type=click.Choice(PRECISIONS), default="tf32", show_default=True)
-@click.option("--compile/--no-compile", "compiled", default=True, help="Time torch.compile too.")
-def main(preset: str, batch_size: int, precision: str, compiled: bool) -> None:
+@click.option("-batch-size", default=128, show_default=True)
+@click.option("-precision", type=click.Choice(PRECISIONS), default="tf32", show_default=True)
+@click.option("-eager", is_flag=True, help="Leave out torch.compile.")
+def main(preset: str, batch_size: int, precision: str, eager: bool) -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
     with (
@@ -114,7 +112,7 @@ def main(preset: str, batch_size: int, precision: str, compiled: bool) -> None:
         ) as solver,
     ):
         steps = {"resnet": solver.step, "PyTorch eager": torch_step(solver, compiled=False)}
-        times = race(steps | ({"torch.compile": torch_step(solver, compiled=True)} if compiled else {}))
+        times = race(steps | ({} if eager else {"torch.compile": torch_step(solver, compiled=True)}))
         solver.check()
     print(f"{preset}, batch {batch_size}, {precision}, {torch.cuda.get_device_name()}")
     for name, seconds in times.items():

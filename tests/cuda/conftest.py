@@ -18,6 +18,12 @@ def gpu():
         pytest.skip(str(error))
 
 
+@pytest.fixture(scope="session")
+def tf32(gpu):
+    """The same card in its default mode, which is deterministic."""
+    return open_gpu(0, "tf32")
+
+
 @pytest.fixture(scope="session", params=["emulated", "gpu"])
 def kernels(request):
     """A back end that runs the generated kernels."""

@@ -7,7 +7,6 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from resnet_cli.backends import NoGpuError, ReferenceBackend, select
-from resnet_cli.backends.cuda import open_gpu
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.net import Net
 from resnet_cli.engine.program import Program
@@ -47,9 +46,9 @@ def test_inner_product(gpu, batch, inputs, outputs):
     assert_matches_reference(gpu, with_gradients(y))
 
 
-def test_tf32_keeps_three_digits_and_strict_mode_five(gpu):
+def test_tf32_keeps_three_digits_and_strict_mode_five(gpu, tf32):
     outputs = with_gradients(convolve(Tensor((16, 64, 14, 14)), 64))
-    assert_matches_reference(open_gpu(0, "tf32"), outputs, tolerance=2e-3)
+    assert_matches_reference(tf32, outputs, tolerance=2e-3)
     assert_matches_reference(gpu, outputs, tolerance=1e-5)
 
 
@@ -75,18 +74,18 @@ def test_recording_does_not_run_an_update(gpu):
     assert gpu.to_host(array).tolist() == [3] * 5
 
 
-def test_branches_in_shared_memory_give_the_bits_of_one_step_at_a_time(gpu):
+def test_branches_in_shared_memory_give_the_bits_of_one_step_at_a_time(tf32):
     y = Tensor((64, 16, 32, 32))
     for _ in range(4):
         y = residual_block(y, 16)
     outputs = with_gradients(y)
-    program = program_with(gpu, outputs, random_values(outputs))
+    program = program_with(tf32, outputs, random_values(outputs))
     for call in program.calls:
-        gpu.link([call])()
-    expected = [gpu.to_host(program.arrays[y]) for y in outputs]
+        tf32.link([call])()
+    expected = [tf32.to_host(program.arrays[y]) for y in outputs]
     for _ in range(10):
         program.run()
-        assert all(map(np.array_equal, (gpu.to_host(program.arrays[y]) for y in outputs), expected))
+        assert all(map(np.array_equal, (tf32.to_host(program.arrays[y]) for y in outputs), expected))
 
 
 def test_a_batch_too_large_for_the_card_names_one_that_fits(gpu):

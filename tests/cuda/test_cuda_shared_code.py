@@ -114,10 +114,15 @@ def test_a_whole_run_gives_the_weights_of_the_cpu(solver_file, overrides):
 def test_snapshots_move_between_card_and_cpu(solver_file):
     on_card = trained(solver_file, "card", gpus=[0])
     halfway = solver_file.with_name("card_iter_3.solverstate")
-    np.testing.assert_array_equal(trained(solver_file, "again", snapshot=halfway, gpus=[0]), on_card)
     trained(solver_file, "moved", "max_iter=4", snapshot=halfway)
     moved_back = trained(solver_file, "moved", snapshot="latest", gpus=[0])
     np.testing.assert_allclose(moved_back, on_card, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_resumed_run_has_the_same_bits(solver_file):
+    whole, halfway = trained(solver_file, "card", gpus=[0]), solver_file.with_name("card_iter_3.solverstate")
+    np.testing.assert_array_equal(trained(solver_file, "again", snapshot=halfway, gpus=[0]), whole)
 
 
 @pytest.mark.usefixtures("as_card")

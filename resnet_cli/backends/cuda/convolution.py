@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import cudnn
@@ -21,24 +20,27 @@ from resnet_cli.ops.graph import Array, Shape
 from resnet_cli.ops.window import map_shape
 
 TIMED_PLANS = 8  # in the order of cuDNN's heuristics; the fastest is seldom a later one
-TIMED_RUNS = 4
+TIMED_MILLISECONDS = 50  # the last plans can be a hundred times slower than the first
+SMALL_VALUES = 1 << 24  # below this, one run is too short to time
 
 _UIDS: Mapping[Role, int] = {"x": 1, "w": 2, "y": 3}
 _REFUSALS = (cudnn.cudnnGraphNotSupportedError, RuntimeError)
 
 
 class Convolutions:
-    """Plans are deterministic and the choice among them is kept on disk, so a seed gives the same bits."""
+    """The choice among plans is kept on disk, so that with deterministic plans a seed gives the same bits."""
 
     def __init__(self, recorder: Recorder, strict: bool, workspace_bytes: int) -> None:
         self._recorder, self._workspace_bytes = recorder, workspace_bytes
         notes = cudnn.numerical_note
-        self._barred = [notes.NONDETERMINISTIC, notes.DOWN_CONVERT_INPUTS, *[notes.TENSOR_CORE] * strict]
+        # Without tensor cores, only the weight gradients that add atomically are fast.
+        self._barred = [notes.DOWN_CONVERT_INPUTS, notes.TENSOR_CORE if strict else notes.NONDETERMINISTIC]
         self._handles = {stream.ptr: cudnn.create_handle() for stream in recorder.streams}
         for stream, handle in self._handles.items():
             cudnn.set_stream(handle, stream)
         card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"]
-        self._identity = f"{card} {cudnn.backend_version()} {cudnn.__version__} {strict} {workspace_bytes} "
+        versions = cudnn.backend_version(), cudnn.__version__
+        self._identity = f"{card} {versions} {self._barred} {workspace_bytes} "
         self._plans: dict[str, tuple[Any, int]] = {}
 
     def bind(self, op: Convolution, arrays: Mapping[Role, Array], result: Role) -> Call:
@@ -87,24 +89,26 @@ class Convolutions:
     def _fastest(self, graph: Any, arrays: Mapping[Role, Array], result: Role) -> bytes:
         """The plan's index, as the cache holds it. The trials leave `arrays` as they are."""
         trial = {**arrays, result: cupy.empty_like(arrays[result])}
-        timings = list(islice(self._timings(graph, trial), TIMED_PLANS))
-        if not timings:
-            raise RuntimeError("none of its plans ran.")
-        return b"%d" % min(timings)[1]
-
-    def _timings(self, graph: Any, arrays: Mapping[Role, Array]) -> Iterator[tuple[float, int]]:
-        """Milliseconds and index of each plan that runs. Timing a CUDA graph leaves out Python's share."""
+        runs = 4 if sum(array.size for array in trial.values()) < SMALL_VALUES else 1
+        milliseconds: dict[int, float] = {}
         for index in range(graph.get_execution_plan_count()):
             with suppress(*_REFUSALS):
                 graph.build_plan_at_index(index)
-                work = Work(partial(self._execute, graph, index, arrays))
-                runs = self._recorder.record_trial([work] * TIMED_RUNS)
-                start, stop = cupy.cuda.Event(), cupy.cuda.Event()
-                for event in (start, stop):  # the first launch warms up
-                    runs.launch()
-                    event.record()
-                stop.synchronize()
-                yield cupy.cuda.get_elapsed_time(start, stop), index
+                milliseconds[index] = self._time([Work(partial(self._execute, graph, index, trial))] * runs)
+            if len(milliseconds) == TIMED_PLANS or sum(milliseconds.values()) > TIMED_MILLISECONDS:
+                break
+        if not milliseconds:
+            raise RuntimeError("none of its plans ran.")
+        return b"%d" % min(milliseconds, key=milliseconds.__getitem__)
+
+    def _time(self, works: Sequence[Work]) -> float:
+        """Timing a CUDA graph leaves out Python's share, which is most of a small convolution's time."""
+        trial, start, stop = self._recorder.record_trial(works), cupy.cuda.Event(), cupy.cuda.Event()
+        for event in (start, stop):  # the first launch warms up
+            trial.launch()
+            event.record()
+        stop.synchronize()
+        return float(cupy.cuda.get_elapsed_time(start, stop))
 
     def _execute(self, graph: Any, index: int, arrays: Mapping[Role, Array]) -> None:
         workspace = cupy.cuda.alloc(graph.get_workspace_size_plan_at_index(index))
