@@ -58,14 +58,14 @@ def resnet10(blocks: Blocks, x: Top) -> Top:
 def resnet9(blocks: Blocks, x: Top, width: int) -> Top:
     """A wide, shallow net: three pooled convolutions, with a residual block after the first and the last."""
     x = blocks.unit(blocks.naming.stem, x, width, kernel=3)
-    residual = replace(blocks, order="relu-before-add").residual
+    blocks = replace(blocks, filler="identity", order="relu-before-add")
     for stage in 2, 3, 4:
         width *= 2
         names = Unit.named(f"conv{stage}")
         x = blocks.convolution(names.convolution, x, width, kernel=3)
         x = blocks.activate(names, blocks.max_pool(f"pool{stage}", x))  # pooling first leaves a quarter to do
         if stage != 3:
-            x = residual(f"res{stage}a", x, width, width)
+            x = blocks.residual(f"res{stage}a", x, width, width)
     features = blocks.global_pool("pool5", x, P.Pooling.MAX)
     # Maxima are large; scaled down, they let the classifier share the convolutions' high rate.
     return blocks.add("features", "Power", features, scale=0.125)
