@@ -31,11 +31,16 @@ def blob_fits(blob: pb.BlobProto, shape: Sequence[int]) -> bool:
     return blob_shape(blob) == (*padding, *shape)
 
 
+def _values(blob: pb.BlobProto) -> NDArray[np.floating]:
+    if hasattr(blob.data, "__array__"):  # recent runtimes hand over the list in one copy
+        return np.asarray(blob.double_data or blob.data)
+    raw = pb.RawBlob.FromString(blob.SerializeToString())
+    return np.frombuffer(raw.double_data, "<f8") if blob.double_data else np.frombuffer(raw.data, "<f4")
+
+
 def blob_to_array(blob: pb.BlobProto) -> NDArray[np.float32]:
     """The blob's values in its stored shape. The array may be read-only."""
-    raw = pb.RawBlob.FromString(blob.SerializeToString())
-    values = np.frombuffer(raw.double_data, "<f8") if blob.double_data else np.frombuffer(raw.data, "<f4")
-    shape = blob_shape(blob)
+    values, shape = _values(blob), blob_shape(blob)
     if min(shape, default=0) < 0 or math.prod(shape) != values.size:
         raise ResnetError(f"A stored blob of shape {shape} holds {values.size} values: the file is damaged.")
     try:

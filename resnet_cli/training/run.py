@@ -74,8 +74,9 @@ def train(
 
         with ranks.together():
             if ranks.leads:
-                if force and not continued:
-                    files.clear(spared=[*sources, *([snapshot] if snapshot else [])])
+                if not continued:
+                    make_room = files.clear if force else files.set_aside
+                    make_room(spared=[*sources, *([snapshot] if snapshot else [])])
                 run_log.open(files.log, append=continued)
         logger.info(
             "Running on %s with %d thread(s), %d rank(s) and random_seed %d; the log is %s",

@@ -96,10 +96,22 @@ class RunFiles:
 
     def clear(self, spared: Collection[str | os.PathLike[str]] = ()) -> None:
         """Delete an earlier run's snapshots, which `latest` would take for the new run's."""
+        for path in self._all_but(spared):
+            path.unlink()
+
+    def set_aside(self, spared: Collection[str | os.PathLike[str]] = ()) -> None:
+        """Move files that no run can resume from out of a new run's way: their weights may still be good."""
+        if leftovers := self._all_but(spared):
+            folder = Path(tempfile.mkdtemp(prefix=f"{self.prefix.name}_earlier_", dir=self.prefix.parent))
+            for path in leftovers:
+                path.rename(folder / path.name)
+            logger.warning(
+                "No snapshot can be resumed, so this run starts afresh. Their files are now in %s", folder
+            )
+
+    def _all_but(self, spared: Collection[str | os.PathLike[str]]) -> list[Path]:
         kept = {Path(path).resolve() for path in spared}
-        for path in self.snapshots():
-            if path.resolve() not in kept:
-                path.unlink()
+        return [path for path in self.snapshots() if path.resolve() not in kept]
 
     def prune(self, newest: int, keep: int) -> None:
         """Of the snapshots up to the iteration `newest`, delete all but the last `keep`."""

@@ -94,6 +94,15 @@ def test_latest_passes_over_a_damaged_snapshot(solver, files, caplog):
     assert f"Resuming from {files.state(10)}" in caplog.text
 
 
+def test_latest_keeps_weights_that_it_cannot_resume_from(solver, files):
+    earlier = train(solver).model.read_bytes()
+    for iteration in files.iterations():
+        files.state(iteration).unlink()
+    train(solver, "latest", overrides=["base_lr=0.001"])
+    (kept,) = files.prefix.parent.glob(f"*_earlier_*/{files.model(20).name}")
+    assert kept.read_bytes() == earlier != files.model(20).read_bytes()
+
+
 def test_a_run_works_after_its_folder_has_moved(tmp_path):
     before, after = tmp_path / "before", tmp_path / "after"
     solver = write_run(before)
