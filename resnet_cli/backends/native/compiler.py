@@ -61,7 +61,7 @@ def address_of(kernel: Kernel, target: Target) -> int:
 
 
 def compile_all(kernels: Iterable[Kernel], target: Target) -> None:
-    """LLVM works on one kernel at a time, without the GIL, so a second thread can trace the next meanwhile."""
+    """LLVM takes one kernel at a time, without the GIL, so a second thread can trace the next meanwhile."""
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda kernel: address_of(kernel, target), dict.fromkeys(kernels)))
 
