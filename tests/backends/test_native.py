@@ -153,13 +153,16 @@ def test_a_batch_of_eight_keeps_most_of_sixty_four_threads_busy():
 
 def test_kernels_compile_for_aarch64():
     neon = Target("aarch64-unknown-linux-gnu", "generic", "+neon", lanes=4, registers=32, cache_bytes=1 << 20)
+    codes = []
     outputs = with_gradients(Pooling(Window((2, 2)), (7, 7))(normalize(convolve(Tensor((8, 18, 8, 8)), 18))))
-    backend = NativeBackend(2, neon)
-    steps = Plan(backend, outputs).steps
-    arrays = {
-        x: laid_out(backend.zeros(x.size), x.shape) for step in steps for x in (*step.reads, *step.writes)
-    }
-    codes = [compiler.machine_code(step.bind(arrays).kernel, neon) for step in steps]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            native.pool, "address_of", lambda *args: codes.append(compiler.machine_code(*args)) or 1
+        )
+        backend = NativeBackend(2, neon)
+        Program(
+            backend, outputs, {x: laid_out(backend.zeros(x.size), x.shape) for x in random_values(outputs)}
+        )
     assert {int.from_bytes(code[18:20], "little") for code in codes} == {183}  # ELF's number for AArch64
 
 

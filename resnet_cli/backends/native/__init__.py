@@ -9,7 +9,7 @@ import numpy as np
 
 from resnet_cli.backends.base import Backend, Call, Step, checked, rows_of
 from resnet_cli.backends.fusion import Group, Hosting, fuse
-from resnet_cli.backends.native.compiler import Kernel, compile_all
+from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.convolution import Convolve, fastest_algorithm
 from resnet_cli.backends.native.formulas import FUNCTIONS, sum_pitch
 from resnet_cli.backends.native.pointwise import Neighbours, Pass, Totals
@@ -38,7 +38,6 @@ class NativeBackend(Backend):
         ]
 
     def link(self, calls: Sequence[Call]) -> Call:
-        compile_all((call.kernel for call in calls if isinstance(call, Launch)), self.target)
         joined: list[Call] = []
         for _, neighbours in itertools.groupby(calls, lambda call: isinstance(call, Launch)):
             run = list(neighbours)

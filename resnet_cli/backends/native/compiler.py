@@ -5,8 +5,6 @@ from __future__ import annotations
 import hashlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -52,18 +50,12 @@ def address_of(kernel: Kernel, target: Target) -> int:
     """The entry point of the compiled kernel, which stays loaded for the life of the process."""
     identity = f"{_code_version()} {target} {target.features} {kernel!r}"
     name = "k" + hashlib.sha256(identity.encode()).hexdigest()[:40]
-    code = cached(identity, lambda: machine_code(kernel, target, name))
     with _loading:
+        code = cached(identity, lambda: machine_code(kernel, target, name))
         engine = _engine(target)
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         return int(engine.get_function_address(name))
-
-
-def compile_all(kernels: Iterable[Kernel], target: Target) -> None:
-    """LLVM takes one kernel at a time, without the GIL, so a second thread can trace the next meanwhile."""
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda kernel: address_of(kernel, target), dict.fromkeys(kernels)))
 
 
 @cache

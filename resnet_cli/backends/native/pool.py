@@ -24,16 +24,12 @@ _SPINS = 2000  # checks before a waiting thread offers its core to others
 
 
 class Launch:
-    """A kernel bound to its arrays. Calling it runs it alone; `Batch` runs many at less cost."""
+    """A compiled kernel bound to its arrays. Calling it runs it alone; `Batch` runs many at less cost."""
 
     def __init__(self, kernel: Kernel, arrays: Sequence[Array], target: Target, threads: int) -> None:
-        self.kernel, self.target, self.threads, self._arrays = kernel, target, threads, arrays
+        self.target, self.threads, self._arrays = target, threads, arrays
         self._pointers = np.array([array.ctypes.data for array in arrays], np.uint64)
-
-    @property
-    def row(self) -> tuple[int, int, int]:
-        """Its code, its arguments and its number of tasks."""
-        return address_of(self.kernel, self.target), self._pointers.ctypes.data, self.kernel.tasks
+        self.row = (address_of(kernel, target), self._pointers.ctypes.data, kernel.tasks)
 
     def __call__(self) -> None:
         Batch([self])()
