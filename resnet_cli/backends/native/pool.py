@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import accumulate
 from queue import SimpleQueue
 
 import numpy as np
@@ -19,7 +20,7 @@ from resnet_cli.backends.native.trace import ADDRESS, I32, I64, KERNEL, Pointer,
 from resnet_cli.ops.graph import Array
 
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_COUNTERS = 16  # 64-bit words for each launch: tasks claimed, and a cache line later, tasks finished
+_LINE_WORDS = 8
 _SPINS = 2000  # checks before a waiting thread offers its core to others
 
 
@@ -40,13 +41,19 @@ class Batch:
 
     def __init__(self, launches: Sequence[Launch]) -> None:
         self._launches = launches
-        self._table = np.array([launch.row for launch in launches], np.uint64)
+        # Each launch has a cache line that counts finished tasks, then a word for each task, set by its claim.
+        *starts, self._counters = accumulate(
+            (2 * _LINE_WORDS + launch.row[2] for launch in launches), initial=0
+        )
+        self._table = np.array(
+            [(*launch.row, at) for launch, at in zip(launches, starts, strict=True)], np.uint64
+        )
         self._helpers = min(launches[0].threads, int(self._table[:, 2].max())) - 1
-        self._dispatch = _ENTRY(address_of(_Dispatcher(), launches[0].target))
+        self._dispatch = _ENTRY(address_of(_Dispatcher(launches[0].threads), launches[0].target))
 
     def __call__(self) -> None:
         # Fresh counters make it harmless for a helper to wake up after the others have finished.
-        counters = np.zeros(len(self._table) * _COUNTERS, np.int64)
+        counters = np.zeros(self._counters, np.int64)
         arguments = np.array([self._table.ctypes.data, counters.ctypes.data, _yield_address()], np.uint64)
         for thread in range(1, self._helpers + 1):
             _inbox(thread, os.getpid()).put(partial(self._work, arguments, counters, thread))
@@ -58,8 +65,12 @@ class Batch:
 
 @dataclass(frozen=True)
 class _Dispatcher(Kernel):
-    """For each launch: claim and run tasks until none is left, then wait for those that others claimed."""
+    """For each launch: claim and run tasks until none is left, then wait for those that others claimed.
 
+    Each thread starts on a share of its own, whose images it has in cache from the launches before.
+    """
+
+    threads: int
     tasks = 1
 
     def trace(self, t: Trace) -> None:
@@ -70,21 +81,22 @@ class _Dispatcher(Kernel):
             return build.bitcast((base + index * 2).ir, I64.as_pointer())
 
         for launch in t.range(0, t.task):
-            code, arguments, tasks = (build.load(word(table, launch * 3 + field)) for field in range(3))
-            claimed, finished = (word(counters, launch * _COUNTERS + at) for at in (0, _COUNTERS // 2))
-            claim, work, wait, spin, done = (build.append_basic_block() for _ in range(5))
-            build.branch(claim)
+            code, arguments, tasks, at = (build.load(word(table, launch * 4 + field)) for field in range(4))
+            count, first = Value(t, tasks), Value(t, at)
+            finished = word(counters, first)
+            for step in t.range(0, count):
+                task = (t.thread * count // self.threads + step) % count
+                claim = word(counters, first + _LINE_WORDS + task)
+                with (
+                    t.when(Value(t, build.load_atomic(claim, "monotonic", 8)).equals(0)),
+                    t.when(Value(t, build.atomic_rmw("xchg", claim, I64(1), "monotonic")).equals(0)),
+                ):
+                    pointers = build.inttoptr(arguments, ADDRESS.as_pointer())
+                    build.call(build.inttoptr(code, KERNEL.as_pointer()), [pointers, task.ir, t.thread.ir])
+                    build.atomic_rmw("add", finished, I64(1), "release")
 
-            build.position_at_end(claim)
-            task = build.atomic_rmw("add", claimed, I64(1), "monotonic")
-            build.cbranch(build.icmp_signed("<", task, tasks), work, wait)
-
-            build.position_at_end(work)
-            arguments = build.inttoptr(arguments, ADDRESS.as_pointer())
-            build.call(build.inttoptr(code, KERNEL.as_pointer()), [arguments, task, t.thread.ir])
-            build.atomic_rmw("add", finished, I64(1), "release")
-            build.branch(claim)
-
+            wait, spin, done = (build.append_basic_block() for _ in range(3))
+            build.branch(wait)
             build.position_at_end(wait)
             for _ in t.range(0, _SPINS):
                 build.cbranch(
