@@ -41,7 +41,7 @@ class Batch:
 
     def __init__(self, launches: Sequence[Launch]) -> None:
         self._launches = launches
-        # Each launch has a cache line that counts finished tasks, then a word for each task, set by its claim.
+        # A launch has a cache line that counts finished tasks, then a word for each task to claim it.
         *starts, self._counters = accumulate(
             (2 * _LINE_WORDS + launch.row[2] for launch in launches), initial=0
         )
