@@ -19,6 +19,7 @@ ip address add 10.99.0.1/24 dev near
 ip -n far address add 10.99.0.2/24 dev far
 for device in lo near; do ip link set "$device" up; done
 for device in lo far; do ip -n far link set "$device" up; done
+until ip -n far link show far | grep -q "state UP"; do sleep 0.1; done  # MPI passes over a link that is not up yet
 
 # mpiexec takes this for ssh.
 cat > "$scratch/enter" <<'END'
@@ -30,7 +31,7 @@ END
 chmod +x "$scratch/enter"
 
 train() {
-    FI_PROVIDER=tcp UCX_TLS=tcp MPIR_CVAR_NOLOCAL=1 timeout 300 \
+    FI_PROVIDER=tcp UCX_TLS=tcp,self MPIR_CVAR_NOLOCAL=1 timeout 60 \
         mpiexec -launcher ssh -launcher-exec "$scratch/enter" -localhost 10.99.0.1 -hosts 10.99.0.1,10.99.0.2 -n 2 \
         python -m resnet_cli train -solver "$scratch/solver.cfg" -threads 1 "$@" 2>> "$scratch/stderr"
 }
