@@ -2,16 +2,19 @@
 
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
-def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
-    """Give `path` the new content, synced to disk, or leave it as it was and raise OSError."""
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Give `path` what the block writes, synced to disk, or leave it as it was and raise OSError."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
-            file.writelines(chunks)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -23,3 +26,14 @@ def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
+    with replacing(path) as file:
+        file.writelines(chunks)
+
+
+def start_syncing(file: BinaryIO, start: int) -> None:
+    """Have the disk take what was written from `start` on, without waiting, where the system allows it."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)

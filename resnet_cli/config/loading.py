@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from mmap import ACCESS_READ, mmap
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 from google.protobuf.message import DecodeError
 
@@ -62,12 +64,12 @@ def load_solver(path: str | PathLike[str], overrides: Iterable[str] = ()) -> pb.
 
 def read_binary(path: str | PathLike[str], kind: type[M]) -> M:
     """A binary message: weights, a solver state or a mean image."""
-    with _reading(Path(path), MAX_BINARY_BYTES):
-        content = Path(path).read_bytes()
-    if not content:
-        raise ResnetError(f"{path} is empty.")
+    with _reading(Path(path), MAX_BINARY_BYTES), open(path, "rb") as file:
+        if not file.peek(1):
+            raise ResnetError(f"{path} is empty.")
+        content = memoryview(mmap(file.fileno(), 0, access=ACCESS_READ))
     try:
-        return kind.FromString(content)
+        return kind.FromString(cast(bytes, content))
     except (DecodeError, UnicodeError):
         raise ResnetError(
             f"{path} is not a binary {kind.DESCRIPTOR.name}: it is truncated, damaged or of another kind."

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from resnet_cli.config import (
 )
 from resnet_cli.config import schema as pb
 from resnet_cli.data import FEED_TYPES, open_feed
-from resnet_cli.engine.net import Net
 from resnet_cli.engine.parameters import ParameterStore
 from resnet_cli.engine.weights import load_weights, require_loaded
 from resnet_cli.errors import ResnetError
@@ -40,17 +40,29 @@ class Saver:
         self._solver = solver
         self._record = self._describe()  # now, while the config files are as they were read
 
-    def save_model(self, path: Path) -> int:
-        """Write the weights that tests use, with their record. Returns the file's checksum."""
-        net = self._solver.net
-        head = pb.NetParameter(name=net.definition.name, record=self._record)
-        head.record.iter, head.record.folder = self._solver.iter, _as_text(path.absolute().parent)
-        with self._solver.update.averaged():
-            layers = [chunk for layer in net.model.layers for chunk in _layer_field(net, layer)]
-            return write_sealed(path, [head.SerializeToString(), *layers])
+    def save_model(self, path: Path) -> None:
+        write_sealed(path, self._model(path))
 
     def save(self, model_path: Path, state_path: Path, progress: pb.RunRecord) -> None:
-        """The state comes last, so that a snapshot whose state exists is whole."""
+        """Write both at once. The state ends with the model's checksum, so it never exists without it."""
+        with ThreadPoolExecutor(1) as pool:
+            model = pool.submit(write_sealed, model_path, self._model(model_path))
+
+            def ending() -> bytes:
+                return pb.SolverState(record=pb.RunRecord(model_checksum=model.result())).SerializeToString()
+
+            write_sealed(state_path, self._state(model_path, progress), ending)
+
+    def _model(self, path: Path) -> wire.Chunks:
+        """The weights that tests use, with their record."""
+        net, average = self._solver.net, self._solver.update.average
+        weights = net.backend.to_host(net.store.values if average is None else average)
+        head = pb.NetParameter(name=net.definition.name, record=self._record)
+        head.record.iter, head.record.folder = self._solver.iter, _as_text(path.absolute().parent)
+        layers = (chunk for layer in net.model.layers for chunk in _layer_field(layer, net.store, weights))
+        return [head.SerializeToString(), *layers]
+
+    def _state(self, model_path: Path, progress: pb.RunRecord) -> wire.Chunks:
         solver, store = self._solver, self._solver.net.store
         state = pb.SolverState(
             iter=solver.iter,
@@ -59,7 +71,6 @@ class Saver:
             record=progress,
         )
         record = state.record
-        record.model_checksum = self.save_model(model_path)
         record.format_version, record.seed, record.ranks = FORMAT_VERSION, solver.seed, solver.ranks.size
         record.train_position = solver.position
         record.recent_loss.extend(solver.recent_losses)
@@ -69,7 +80,7 @@ class Saver:
         if solver.update.average is not None:  # a reader merges this second `record` into the first
             raw = wire.blobs(record.UNAVERAGED_FIELD_NUMBER, _unpack(store, store.values))
             content += wire.nested(state.RECORD_FIELD_NUMBER, raw)
-        write_sealed(state_path, content)
+        return content
 
     def _describe(self) -> pb.ModelRecord:
         solver = self._solver
@@ -87,11 +98,11 @@ class Saver:
         return record
 
 
-def _layer_field(net: Net, layer: Layer) -> wire.Chunks:
+def _layer_field(layer: Layer, store: ParameterStore, weights: Array) -> wire.Chunks:
     definition = without_origins(layer.definition)
     definition.ClearField("blobs")
-    blobs = zip(net.params.get(layer.name, ()), layer.blob_shapes, strict=False)
-    arrays = [net.backend.to_host(array).reshape(shape) for array, shape in blobs]
+    blobs = zip(layer.parameters, layer.blob_shapes, strict=False)
+    arrays = [store.view(weights, parameter).reshape(shape) for parameter, shape in blobs]
     content = [definition.SerializeToString(), *wire.blobs(definition.BLOBS_FIELD_NUMBER, arrays)]
     return wire.nested(pb.NetParameter.LAYER_FIELD_NUMBER, content)
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
+from itertools import chain
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
@@ -22,8 +22,8 @@ from resnet_cli.engine import weights as net_weights
 from resnet_cli.engine.net import Net
 from resnet_cli.engine.pretrained import is_pretrained, read_pretrained
 from resnet_cli.errors import ResnetError
-from resnet_cli.files import write_atomically
-from resnet_cli.training.wire import Chunks
+from resnet_cli.files import replacing, start_syncing
+from resnet_cli.training.wire import Chunks, serialized, size_of
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 
 _SEAL_BYTES = 6  # a two-byte tag and the checksum
+_SYNC_BYTES = 4 << 20  # the disk takes a file in pieces of this size, while the next is prepared
 _SEAL_TAG = pb.SolverState(checksum=0).SerializeToString()[:2]
 _STATE_TAG = pb.SolverState(iter=0).SerializeToString()[:1]  # a net has no number in field 1
 _HDF5_SIGNATURE = b"\x89HDF"
@@ -47,13 +48,25 @@ class Snapshot:
     model: pb.NetParameter
 
 
-def write_sealed(path: Path, content: Chunks) -> int:
-    """Write a serialized message behind its checksum, and return that. Caffe skips it as an unknown field."""
-    if (size := _SEAL_BYTES + sum(map(len, content))) > MAX_BINARY_BYTES:
+def write_sealed(path: Path, content: Chunks, ending: Callable[[], bytes] = bytes) -> int:
+    """Write a serialized message behind its checksum, and return that. Caffe skips it as an unknown field.
+
+    `ending` gives a few more fields, once the others are written.
+    """
+    if (size := _SEAL_BYTES + size_of(content)) > MAX_BINARY_BYTES:
         raise ResnetError(f"{path} would have {size:,} bytes, and Caffe's format holds at most 2 GiB.")
-    checksum = reduce(lambda checksum, chunk: zlib.crc32(chunk, checksum), content, 0)
+    checksum = unsynced = 0
     try:
-        write_atomically(path, [pb.SolverState(checksum=checksum).SerializeToString(), *content])
+        with replacing(path) as file:
+            file.seek(_SEAL_BYTES)
+            for chunk in chain(serialized(content), (late() for late in [ending])):
+                checksum = zlib.crc32(chunk, checksum)
+                file.write(chunk)
+                if file.tell() - unsynced > _SYNC_BYTES:
+                    start_syncing(file, unsynced)
+                    unsynced = file.tell()
+            file.seek(0)
+            file.write(pb.SolverState(checksum=checksum).SerializeToString())
     except OSError as problem:
         raise ResnetError(
             f"Cannot write {path}: {problem.strerror}. Earlier snapshots are whole; "

@@ -40,6 +40,7 @@ def race(contenders: Mapping[str, Contender], rounds: int, warm_up: int = 2) -> 
         peaks = {}
         for _ in range(rounds):
             for name, pipe in pipes.items():
+                os.sync()  # or one side would wait for the disk to take what the other left unwritten
                 time.sleep(SETTLING_SECONDS)
                 pipe.send(TURN_SECONDS)
                 seconds, peaks[name] = pipe.recv()

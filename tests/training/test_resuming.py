@@ -150,6 +150,14 @@ def test_a_full_disk_leaves_earlier_snapshots_whole(solver, files, monkeypatch):
     assert not list(solver.parent.glob(".*partial"))
 
 
+def test_no_state_appears_when_its_weights_cannot_be_written(solver, files):
+    train(solver, overrides=settings(max_iter=10))
+    files.model(20).mkdir()
+    with pytest.raises(ResnetError, match=r"Cannot write .*_20\.caffemodel"):
+        train(solver, snapshot=files.state(10))
+    assert not files.state(20).exists()
+
+
 def test_keep_last_deletes_older_snapshots(solver, files):
     train(solver, overrides=settings(snapshot=3, keep_last=2))
     assert files.iterations() == [18, 20]
