@@ -16,16 +16,30 @@ def cache_folder() -> Path:
     return Path(os.environ.get("RESNET_CACHE") or Path(home, "resnet-cli")) / "kernels"
 
 
+def _path(identity: str) -> Path:
+    return cache_folder() / hashlib.sha256(identity.encode()).hexdigest()
+
+
+def is_cached(identity: str) -> bool:
+    return os.path.exists(_path(identity))
+
+
+def open_cache() -> bool:
+    """Make the folder, and say whether it can be written."""
+    with suppress(OSError):
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return os.access(cache_folder(), os.W_OK)
+
+
 def cached(identity: str, make: Callable[[], bytes]) -> bytes:
     """The cache is only a short cut: whatever is missing, damaged or cannot be stored is made again."""
-    key = identity.encode()
-    path = cache_folder() / hashlib.sha256(key).hexdigest()
+    key, path = identity.encode(), _path(identity)
     with suppress(OSError):
         stored = path.read_bytes()
         if stored[:_DIGEST_BYTES] == hashlib.sha256(key + stored[_DIGEST_BYTES:]).digest():
             return stored[_DIGEST_BYTES:]
     content = make()
-    with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, [hashlib.sha256(key + content).digest(), content])
+    if open_cache():
+        with suppress(OSError):
+            write_atomically(path, [hashlib.sha256(key + content).digest(), content])
     return content

@@ -11,7 +11,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from operator import mul
 from typing import Literal, NamedTuple
 
@@ -81,8 +81,9 @@ class Group:
         exprs = [*self.sources, *self.stores.values(), *(total.expr for total in self.sums)]
         return [key for key in operand_keys(exprs) if key not in self.heads]
 
+    @cached_property
     def recipe(self) -> tuple[Recipe, list[Tensor]]:
-        """The formulas, and the tensors that their slots stand for."""
+        """The formulas of a finished group, and the tensors that their slots stand for."""
         tensors = [*self.reads, *self.stores]
 
         def slot(key: Tensor) -> Expr:

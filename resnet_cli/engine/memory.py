@@ -1,9 +1,9 @@
 """Memory planning: tensors whose lifetimes do not overlap share one arena."""
 
 from bisect import insort
-from collections import defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
+from itertools import accumulate
 
 from resnet_cli.backends.base import ALIGNMENT, Step
 from resnet_cli.ops.graph import Tensor
@@ -16,20 +16,45 @@ class MemoryPlan:
 
 
 def plan_memory(steps: Sequence[Step], lasting: Set[Tensor], elsewhere: Set[Tensor]) -> MemoryPlan:
-    """Place all that `steps` write, except tensors stored `elsewhere`. `lasting` ones are never reused."""
+    """Place all that `steps` write, except tensors stored `elsewhere`. `lasting` ones are never reused.
+
+    The tensors of the fullest step are packed without a gap, those that live longest first. The others are
+    fitted in by walking from that step to each end of the program.
+    """
     last_use = {x: index for index, step in enumerate(steps) for x in (*step.reads, *step.writes)}
-    arena, offsets, expiring = _Arena(), {}, defaultdict(list)
-    # Lasting tensors come first: they must also survive the earlier steps of the next run.
-    for x in (x for step in steps for x in step.writes if x in lasting and x not in elsewhere):
-        offsets[x] = arena.take(_span(x))
+    lives: dict[Tensor, range] = {}
     for index, step in enumerate(steps):
         for x in step.writes:
-            if x not in offsets and x not in elsewhere:
-                offsets[x] = arena.take(_span(x))
-                expiring[last_use[x]].append(x)
-        for x in expiring.pop(index, ()):
+            if x not in lives and x not in elsewhere:
+                lives[x] = range(len(steps)) if x in lasting else range(index, last_use[x] + 1)
+    born: list[list[Tensor]] = [[] for _ in steps]
+    dying: list[list[Tensor]] = [[] for _ in steps]
+    for x, life in lives.items():
+        born[life[0]].append(x)
+        dying[life[-1]].append(x)
+
+    growth = (_total(new) - _total(old) for new, old in zip(born, [[], *dying], strict=False))
+    fullness = list(accumulate(growth))
+    peak = max(range(len(steps)), key=fullness.__getitem__, default=0)
+    packed = sorted((x for x in lives if peak in lives[x]), key=lambda x: -len(lives[x]))
+    later = _walk(packed, zip(dying[peak:], born[peak + 1 :], strict=False))
+    earlier = _walk(packed, ((born[index], dying[index - 1]) for index in range(peak, 0, -1)))
+    return MemoryPlan(later.offsets | earlier.offsets, max(later.size, earlier.size))
+
+
+def _walk(packed: Sequence[Tensor], changes: Iterable[tuple[list[Tensor], list[Tensor]]]) -> MemoryPlan:
+    """`changes` has the tensors that leave and those that enter, from each step to the next."""
+    arena, offsets = _Arena(), {}
+    for leaving, entering in [([], packed), *changes]:
+        for x in leaving:
             arena.give_back(offsets[x], _span(x))
+        for x in entering:
+            offsets[x] = arena.take(_span(x))
     return MemoryPlan(offsets, arena.size)
+
+
+def _total(tensors: Iterable[Tensor]) -> int:
+    return sum(map(_span, tensors))
 
 
 def _span(x: Tensor) -> int:

@@ -67,6 +67,9 @@ class Expr:
     def __hash__(self) -> int:
         return self._hash
 
+    def __reduce__(self) -> tuple[type[Expr], tuple[str, tuple[Any, ...]]]:
+        return Expr, (self.function, self.args)  # another process hashes strings differently
+
 
 def operand(key: Hashable) -> Expr:
     return Expr("operand", (key,))

@@ -1,12 +1,23 @@
 """Random numbers that are a pure function of a key, and so the same on every back end and after resuming."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from resnet_cli.ops.graph import Array, Namespace, Op, Shape, laid_out
 
 LEVELS = 1 << 24  # float32 holds every whole number below this
+
+
+def scrambled(bits: Array, key: Iterable[Array]) -> Array:
+    """Hash unsigned 32-bit `bits`, an array (in place) or a traced vector, to numbers below LEVELS."""
+    for word, multiplier in zip(key, (0x9E3779B1, 0x85EBCA6B), strict=True):
+        bits += word
+        bits *= multiplier
+        bits ^= bits >> 15
+    bits *= 0xC2B2AE35
+    bits >>= 8
+    return bits
 
 
 @dataclass(frozen=True)
@@ -19,12 +30,7 @@ class Noise(Op):
         return [self.shape]
 
     def forward(self, xp: Namespace, key: Array) -> Array:
-        words = key.astype(xp.uint32)
-        bits = xp.arange(math.prod(self.shape), dtype=xp.uint32)
-        for word, multiplier in ((words[:1], 0x9E3779B1), (words[1:], 0x85EBCA6B)):
-            bits += word
-            bits *= xp.uint32(multiplier)
-            bits ^= bits >> 15
-        bits *= xp.uint32(0xC2B2AE35)
-        bits >>= 8
+        bits = scrambled(
+            xp.arange(math.prod(self.shape), dtype=xp.uint32), key.astype(xp.uint32).reshape(2, 1)
+        )
         return laid_out(bits.view(xp.int32), self.shape)  # signed integers convert to floats faster

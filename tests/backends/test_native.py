@@ -5,6 +5,7 @@ import pytest
 from graphs import (
     assert_matches_reference,
     convolve,
+    leaves,
     normalize,
     random_values,
     relu,
@@ -18,15 +19,16 @@ from hypothesis import strategies as st
 from resnet_cli import backends
 from resnet_cli.backends import native
 from resnet_cli.backends.cache import cache_folder
-from resnet_cli.backends.native import NativeBackend, compiler
+from resnet_cli.backends.native import NativeBackend, compiler, recompute
 from resnet_cli.backends.native.direct import Depthwise, Direct
 from resnet_cli.backends.native.target import Target, host_target
 from resnet_cli.backends.native.winograd import Winograd
 from resnet_cli.engine.program import Plan, Program
 from resnet_cli.ops.convolution import Convolution
 from resnet_cli.ops.formula import exp, log, minimum, sqrt, tanh, where
-from resnet_cli.ops.graph import Tensor, laid_out
-from resnet_cli.ops.layout import NeighbourSum
+from resnet_cli.ops.graph import Tensor, label, laid_out
+from resnet_cli.ops.layout import Concat, NeighbourSum, Slice
+from resnet_cli.ops.noise import LEVELS, Noise
 from resnet_cli.ops.pointwise import Moments, pointwise, pointwise_many
 from resnet_cli.ops.pooling import Pooling
 from resnet_cli.ops.window import Window
@@ -204,3 +206,61 @@ def test_a_container_quota_caps_the_threads(files, limited, tmp_path, monkeypatc
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert backends.usable_cores(tmp_path) == (1 if limited else 3)
+
+
+@share
+@given(any_backend, st.lists(st.integers(1, 40), min_size=1, max_size=4), maps(st.just(1)), st.integers(2, 4))
+def test_joining_and_splitting_channels(backend, widths, shape, axes):
+    whole = Concat(1)(*(relu(Tensor((shape[0], width, *shape[2:axes]))) for width in widths))
+    parts = Slice(1, tuple(reversed(widths))).apply(pointwise(lambda x: x + 1, whole))
+    assert_matches_reference(backend, [*parts, *with_gradients(parts[-1])])
+
+
+@share
+@given(any_backend, st.lists(st.integers(1, 21), max_size=4), pairs(0, LEVELS - 1))
+def test_noise_has_the_same_bits_as_the_reference(backend, shape, words):
+    key = Tensor((2,))
+    outputs, values = [Noise(tuple(shape))(key)], {key: np.array(words, np.float32)}
+    np.testing.assert_array_equal(
+        *(run(each, outputs, values) for each in (backend, backends.ReferenceBackend()))
+    )
+
+
+def test_recomputing_maps_saves_memory_and_changes_no_bit(monkeypatch):
+    stem = relu(normalize(convolve(Tensor((4, 3, 33, 33)), 16)))
+    y = Pooling(Window((3, 3), (2, 2)), (16, 16))(stem)
+    for channels, stride in (16, 1), (16, 1), (32, 2), (128, 2), (128, 1):
+        y = residual_block(y, channels, stride)
+    label([y], "net")
+    outputs = with_gradients(y)
+    label(outputs, "net", backward=True)
+
+    def train():
+        arrays = {x: laid_out(np.empty(x.size, np.float32), x.shape) for x in [*leaves(outputs), *outputs]}
+        for x, values in random_values(outputs).items():
+            arrays[x][...] = values
+        program = Program(NativeBackend(2), outputs, arrays)
+        program.run()
+        return program.memory.size, [arrays[y] for y in outputs]
+
+    roomy, expected = train()
+    monkeypatch.setattr(recompute, "ROOMY_FLOATS", 0)
+    monkeypatch.setattr(recompute, "FLOPS_PER_MOVE", 1)
+    lean, results = train()
+    assert lean <= roomy - 4 * (4 * 16 * 16 * 16)  # the pooling's two results, and two blocks' sums
+    assert all(np.array_equal(a, b) for a, b in zip(results, expected, strict=True))
+
+
+@pytest.mark.parametrize("helpers_start", [True, False])
+def test_helper_processes_compile_the_kernels_if_they_can(helpers_start, tmp_path, monkeypatch):
+    monkeypatch.setenv("RESNET_CACHE", str(tmp_path))
+    monkeypatch.setattr("resnet_cli.backends.native.precompile.LEAST_SHARE", 2)
+    if not helpers_start:
+        monkeypatch.setattr("sys.executable", str(tmp_path / "missing"))
+    compiled_here, machine_code = set(), compiler.machine_code
+    monkeypatch.setattr(
+        compiler, "machine_code", lambda *args: compiled_here.add(type(args[0])) or machine_code(*args)
+    )
+    compiler.address_of.cache_clear()
+    assert_matches_reference(NativeBackend(2), with_gradients(relu(convolve(Tensor((2, 5, 6, 7)), 3))))
+    assert (native.Convolve in compiled_here) != helpers_start

@@ -34,7 +34,7 @@ class KernelBackend(Backend):
         return [step for group in groups for step in self._steps(group, summed)]
 
     def _steps(self, group: Group, summed: dict[Group, tuple[Tensor, int]]) -> Iterator[Step]:
-        host, (recipe, tensors) = group.host, group.recipe()
+        host, (recipe, tensors) = group.host, group.recipe
         kernel: Pass
         if group in summed:
             sums, parts = summed[group]

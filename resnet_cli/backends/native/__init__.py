@@ -9,19 +9,23 @@ import numpy as np
 
 from resnet_cli.backends.base import Backend, Call, Step, checked, rows_of
 from resnet_cli.backends.fusion import Group, Hosting, fuse
+from resnet_cli.backends.native.channels import Regroup
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.convolution import Convolve, fastest_algorithm
 from resnet_cli.backends.native.formulas import FUNCTIONS, sum_pitch
-from resnet_cli.backends.native.pointwise import Neighbours, Pass, Totals
+from resnet_cli.backends.native.pointwise import Neighbours, Noisy, Pass, Totals
 from resnet_cli.backends.native.pool import Batch, Launch
 from resnet_cli.backends.native.pooling import PoolingForward, PoolingGradient
+from resnet_cli.backends.native.precompile import compile_ahead
+from resnet_cli.backends.native.recompute import with_recomputation
 from resnet_cli.backends.native.sweep import sweep_of
 from resnet_cli.backends.native.target import Target, host_target
 from resnet_cli.backends.native.weights import Pack, Unpack
 from resnet_cli.backends.reference import reference_step
 from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
 from resnet_cli.ops.graph import Array, Node, Tensor
-from resnet_cli.ops.layout import NeighbourSum
+from resnet_cli.ops.layout import Concat, NeighbourSum, Slice
+from resnet_cli.ops.noise import Noise
 from resnet_cli.ops.pooling import Pooling, PoolingBackward
 
 
@@ -33,11 +37,11 @@ class NativeBackend(Backend):
 
     def lower(self, nodes: Sequence[Node], kept: Set[Tensor]) -> list[Step]:
         lowering = _Lowering(self.target, self.threads)
-        return [
-            step for group in fuse(nodes, kept, FUNCTIONS.keys(), _hosting) for step in lowering.steps(group)
-        ]
+        groups = fuse(nodes, kept, FUNCTIONS.keys(), _hosting)
+        return with_recomputation([step for group in groups for step in lowering.steps(group)], kept)
 
     def link(self, calls: Sequence[Call]) -> Call:
+        compile_ahead((call.kernel for call in calls if isinstance(call, Launch)), self.target, self.threads)
         joined: list[Call] = []
         for _, neighbours in itertools.groupby(calls, lambda call: isinstance(call, Launch)):
             run = list(neighbours)
@@ -56,6 +60,10 @@ def _hosting(node: Node) -> Hosting:
             return Hosting([2, 0])
         case Pooling() | PoolingBackward() | NeighbourSum():
             return Hosting(range(len(node.inputs)), heads=len(node.outputs))
+        case Noise():
+            return Hosting(heads=1)
+        case Concat(axis=1) | Slice(axis=1):
+            return Hosting(range(len(node.inputs)))
     return Hosting()
 
 
@@ -68,11 +76,11 @@ class _Lowering:
         self.summed: dict[Group, tuple[Tensor, int]] = {}  # for a group of totals: the sums, and their parts
 
     def steps(self, group: Group) -> Iterator[Step]:
-        host, (recipe, _) = group.host, group.recipe()
+        host, (recipe, tensors) = group.host, group.recipe
         if group in self.summed:
-            sums, parts = self.summed[group]
+            sums, count = self.summed[group]
             yield self._pass(
-                group, "totals", Totals(recipe, self.threads, len(group.heads), parts), reads=[sums]
+                group, "totals", Totals(recipe, self.threads, len(group.heads), count), reads=[sums]
             )
         elif host is None:
             yield self._pass(group, "pointwise", Pass(recipe, self.threads))
@@ -86,6 +94,12 @@ class _Lowering:
             )
         elif isinstance(host.op, NeighbourSum):
             yield self._pass(group, "neighbours", Neighbours(recipe, self.threads, host.op.radius))
+        elif isinstance(host.op, Noise):
+            yield self._pass(group, "noise", Noisy(recipe, self.threads), reads=host.inputs)
+        elif isinstance(host.op, Concat | Slice) and host.op.axis == 1:
+            parts = host.inputs if isinstance(host.op, Concat) else host.outputs
+            kernel = Regroup(recipe, self.threads, tuple(x.shape[1] for x in parts))
+            yield self._step(group.nodes, "channels", kernel, [*tensors, *host.outputs], host.outputs)
         elif isinstance(host.op, Convolution | ConvolutionBackward):
             yield from self._convolution(group, host)
         else:
@@ -93,12 +107,12 @@ class _Lowering:
 
     def _pass(self, group: Group, method: str, kernel: Pass, reads: Sequence[Tensor] = ()) -> Step:
         sums = self._sums(group, kernel.parts)
-        arguments = [*group.recipe()[1], *reads, sums]
+        arguments = [*group.recipe[1], sums, *reads]
         return self._step(group.nodes, method, kernel, arguments, [*group.stores, sums])
 
     def _convolution(self, group: Group, host: Node) -> Iterator[Step]:
         algorithm = fastest_algorithm(sweep_of(host), self.target, self.threads)
-        sweep, (recipe, tensors) = algorithm.sweep, group.recipe()
+        sweep, (recipe, tensors) = algorithm.sweep, group.recipe
         self.scratch.shape = (max(self.scratch.size, self.threads * algorithm.scratch_floats),)
         sums = self._sums(group, algorithm.parts)
         packed = Tensor((algorithm.packed_floats * sweep.product,))

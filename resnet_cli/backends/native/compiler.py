@@ -12,9 +12,10 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from resnet_cli.backends.cache import cached
+from resnet_cli.backends.cache import cached, is_cached
 from resnet_cli.backends.native.target import Target
 from resnet_cli.backends.native.trace import Trace
+from resnet_cli.ops import noise
 
 _loading = threading.Lock()
 
@@ -34,7 +35,7 @@ class Kernel(ABC):
 
 def machine_code(kernel: Kernel, target: Target, name: str = "kernel") -> bytes:
     """An object file that defines the function `name`."""
-    trace = Trace(name, target.lanes)
+    trace = Trace(name, target)
     kernel.trace(trace)
     machine = _machine(target)
     module = llvm.parse_assembly(trace.finish())
@@ -48,19 +49,32 @@ def machine_code(kernel: Kernel, target: Target, name: str = "kernel") -> bytes:
 @cache
 def address_of(kernel: Kernel, target: Target) -> int:
     """The entry point of the compiled kernel, which stays loaded for the life of the process."""
-    identity = f"{_code_version()} {target} {target.features} {kernel!r}"
-    name = "k" + hashlib.sha256(identity.encode()).hexdigest()[:40]
     with _loading:
-        code = cached(identity, lambda: machine_code(kernel, target, name))
         engine = _engine(target)
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.add_object_file(llvm.ObjectFileRef.from_data(stored_code(kernel, target)))
         engine.finalize_object()
-        return int(engine.get_function_address(name))
+        return int(engine.get_function_address(_name(kernel, target)))
+
+
+def stored_code(kernel: Kernel, target: Target) -> bytes:
+    name = _name(kernel, target)
+    return cached(name, lambda: machine_code(kernel, target, name))
+
+
+def is_compiled(kernel: Kernel, target: Target) -> bool:
+    return is_cached(_name(kernel, target))
+
+
+@cache
+def _name(kernel: Kernel, target: Target) -> str:
+    identity = f"{_code_version()} {target} {target.features} {kernel!r}"
+    return "k" + hashlib.sha256(identity.encode()).hexdigest()[:40]
 
 
 @cache
 def _code_version() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    traced = [*sorted(Path(__file__).parent.glob("*.py")), Path(noise.__file__)]
+    sources = b"".join(path.read_bytes() for path in traced)
     return f"{llvmlite.__version__} {hashlib.sha256(sources).hexdigest()}"
 
 

@@ -37,6 +37,7 @@ class Tile:
 
     def __init__(self, t: Trace, rows: Sequence[Pointer], vectors: int, resume: Value | None = None) -> None:
         """They start at zero, or from memory where `resume` holds; otherwise that is never read."""
+        t.vacate_registers()  # or LLVM may keep some constant in one, and spill an accumulator instead
         self.rows, self.offsets = rows, range(0, vectors * t.lanes, t.lanes)
         self.cells = [[Variable(t.constant(0)) for _ in self.offsets] for _ in rows]
         if resume:

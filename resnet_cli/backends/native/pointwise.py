@@ -1,4 +1,4 @@
-"""Kernels that go through a tensor pixel by pixel: plain passes, totals of sums, and channel windows."""
+"""Kernels that go through a tensor pixel by pixel: plain passes, totals, channel windows and noise."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from resnet_cli.backends.fusion import Recipe
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.formulas import Channels, Column, Finisher, sum_pitch
 from resnet_cli.backends.native.trace import F64, Index, Trace, Value, Variable
+from resnet_cli.ops.noise import scrambled
 
 TASKS_PER_THREAD = 4  # so that a thread that is held up leaves its share to the others
 SMALLEST_TASK = 1 << 13  # values
@@ -59,7 +60,7 @@ class Pass(Kernel):
 
 @dataclass(frozen=True)
 class Totals(Pass):
-    """Adds up the parts' sums in a fixed order, and hands them to per-channel formulas."""
+    """Adds up the parts' sums in a fixed order, and hands them to per-channel formulas. They come last."""
 
     sums: int
     summed_parts: int
@@ -70,7 +71,7 @@ class Totals(Pass):
         def totals(x: Index, column: Column) -> list[Value]:
             running = [Variable(t.constant(0, F64)) for _ in range(self.sums)]
             for part in t.range(0, self.summed_parts):
-                sums = t.argument(self.recipe.arguments) + part * (self.sums * pitch) + column.channel * 2
+                sums = t.argument(self.recipe.arguments + 1) + part * (self.sums * pitch) + column.channel * 2
                 for index, variable in enumerate(running):
                     variable.value += (sums + index * pitch).load(column.mask, F64)
             return [variable.value for variable in running]
@@ -95,3 +96,17 @@ class Neighbours(Pass):
             return [total.value]
 
         finisher.row(start, stop - start, nearby)
+
+
+@dataclass(frozen=True)
+class Noisy(Pass):
+    """Its head is the noise for the key that follows the sums among its arguments."""
+
+    def finish(self, t: Trace, finisher: Finisher, start: Value, stop: Value) -> None:
+        key = [(t.argument(self.recipe.arguments + 1) + word).broadcast().words() for word in range(2)]
+
+        def noise(x: Index, column: Column) -> list[Value]:
+            places = t.counting((start + x) * column.pitch + column.channel)
+            return [scrambled(places, key).floats()]
+
+        finisher.row(start, stop - start, noise)

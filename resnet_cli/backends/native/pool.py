@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import accumulate
 from queue import SimpleQueue
 
@@ -25,12 +25,16 @@ _SPINS = 2000  # checks before a waiting thread offers its core to others
 
 
 class Launch:
-    """A compiled kernel bound to its arrays. Calling it runs it alone; `Batch` runs many at less cost."""
+    """A kernel bound to its arrays. Calling it runs it alone; `Batch` runs many at less cost."""
 
     def __init__(self, kernel: Kernel, arrays: Sequence[Array], target: Target, threads: int) -> None:
-        self.target, self.threads, self._arrays = target, threads, arrays
+        self.kernel, self.target, self.threads, self._arrays = kernel, target, threads, arrays
         self._pointers = np.array([array.ctypes.data for array in arrays], np.uint64)
-        self.row = (address_of(kernel, target), self._pointers.ctypes.data, kernel.tasks)
+
+    @cached_property
+    def row(self) -> tuple[int, int, int]:
+        """What the dispatcher needs: the code, its arguments and the number of tasks."""
+        return address_of(self.kernel, self.target), self._pointers.ctypes.data, self.kernel.tasks
 
     def __call__(self) -> None:
         Batch([self])()

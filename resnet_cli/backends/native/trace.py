@@ -13,6 +13,8 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 
+from resnet_cli.backends.native.target import Target
+
 BIT, I32, I64, F32, F64 = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()
 ADDRESS = F32.as_pointer()
 KERNEL = ir.FunctionType(ir.VoidType(), [ADDRESS.as_pointer(), I64, I64])  # (arguments, task, thread)
@@ -52,7 +54,7 @@ class Value:
     __mul__ = __rmul__ = _arithmetic("mul", "fmul")
     __sub__, __rsub__ = _arithmetic("sub", "fsub"), _arithmetic("sub", "fsub", swap=True)
     __truediv__, __floordiv__, __mod__ = _arithmetic("", "fdiv"), _arithmetic("udiv"), _arithmetic("urem")
-    __and__ = _arithmetic("and_")
+    __and__, __xor__, __rshift__ = _arithmetic("and_"), _arithmetic("xor"), _arithmetic("lshr")
     __lt__, __le__, __gt__, __ge__, equals = map(_comparison, ("<", "<=", ">", ">=", "=="))
 
     @property
@@ -63,6 +65,13 @@ class Value:
         """This vector in float32 or float64."""
         convert = self.trace.builder.fpext if element == F64 else self.trace.builder.fptrunc
         return Value(self.trace, convert(self.ir, self.trace.vector_type(element)))
+
+    def words(self) -> Value:
+        """This vector's whole numbers as 32-bit integers."""
+        return Value(self.trace, self.trace.builder.fptosi(self.ir, self.trace.vector_type(I32)))
+
+    def floats(self) -> Value:
+        return Value(self.trace, self.trace.builder.sitofp(self.ir, self.trace.vector_type(F32)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +139,8 @@ class Variable:
 class Trace:
     """One kernel being written. It is called once for each `task`, by some `thread`."""
 
-    def __init__(self, name: str, lanes: int) -> None:
-        self.lanes, self.module = lanes, ir.Module()
+    def __init__(self, name: str, target: Target) -> None:
+        self.target, self.lanes, self.module = target, target.lanes, ir.Module()
         function = ir.Function(self.module, KERNEL, name)
         self.entry, self.builder = (ir.IRBuilder(function.append_basic_block()) for _ in range(2))
         self.entry.position_before(self.entry.branch(self.builder.block))
@@ -187,6 +196,12 @@ class Trace:
         for offset in self.range(0, whole, self.lanes):
             yield offset, None
 
+    def vacate_registers(self) -> None:
+        """Let no vector register be held across this point. It costs no instruction."""
+        family = "xmm" if self.target.triple.startswith("x86") else "v"
+        clobbered = ",".join(f"~{{{family}{number}}}" for number in range(self.target.registers))
+        self.builder.asm(ir.FunctionType(ir.VoidType(), []), "", clobbered, [], side_effect=True)
+
     def when(self, condition: Value) -> AbstractContextManager[Any]:
         return self.builder.if_then(condition.ir)  # type: ignore[no-any-return]
 
@@ -200,8 +215,13 @@ class Trace:
         """An integer as a float in every lane."""
         return self.splat(self.builder.sitofp(_integer(index), F32))
 
-    def lanes_between(self, start: Index, stop: Index) -> Value:
+    def counting(self, first: Index) -> Value:
+        """32-bit integers that count up from `first`."""
         lanes = Value(self, self.vector_type(I32)(list(range(self.lanes))))
+        return lanes + self.splat(self.builder.trunc(_integer(first), I32))
+
+    def lanes_between(self, start: Index, stop: Index) -> Value:
+        lanes = self.counting(0)
         first, last = (self.splat(self.builder.trunc(_integer(at), I32)) for at in (start, stop))
         return (lanes >= first) & (lanes < last)
 
@@ -239,7 +259,8 @@ class Trace:
         """Operands of one type: numbers take the others' type, and float64 wins over float32."""
         traced = [value for value in values if isinstance(value, Value)]
         if not any(value.is_real for value in traced):
-            return [value.ir if isinstance(value, Value) else I64(value) for value in values]
+            kind = traced[0].ir.type if traced else I64
+            return [value.ir if isinstance(value, Value) else kind(value) for value in values]
         element = F64 if any(value.ir.type.element == F64 for value in traced) else F32
         return [(v.to(element) if isinstance(v, Value) else self.constant(v, element)).ir for v in values]
 
