@@ -148,6 +148,8 @@ class Benchmark:
             for action in "write", "read":
                 mine = Contender(partial(ours.snapshot, case.solver(folder), folder, action == "read"))
                 sides = {"ours": mine, "Caffe": self._caffe(case, folder, action)}
+                if action == "write":  # ours returns only once its files are on the disk
+                    sides["Caffe and `sync`"] = self._caffe(case, folder, "write and sync")
                 report(f"{action} a ResNet-50 snapshot", race(sides, self.rounds))
 
     def epochs(self) -> None:

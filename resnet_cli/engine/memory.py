@@ -44,7 +44,8 @@ def plan_memory(steps: Sequence[Step], lasting: Set[Tensor], elsewhere: Set[Tens
 
 def _walk(packed: Sequence[Tensor], changes: Iterable[tuple[list[Tensor], list[Tensor]]]) -> MemoryPlan:
     """`changes` has the tensors that leave and those that enter, from each step to the next."""
-    arena, offsets = _Arena(), {}
+    arena = _Arena()
+    offsets: dict[Tensor, int] = {}
     for leaving, entering in [([], packed), *changes]:
         for x in leaving:
             arena.give_back(offsets[x], _span(x))

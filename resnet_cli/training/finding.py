@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from resnet_cli.errors import ResnetError
+from resnet_cli.training.snapshot import read_snapshot
 from resnet_cli.training.storage import METRICS_SUFFIX, RunFiles
 
 _ENDING = re.compile(rf"(_iter_\d+|_best)\.(caffemodel|solverstate)$|{re.escape(METRICS_SUFFIX)}$")
@@ -35,7 +36,16 @@ def final_weights(run: RunFiles) -> Path | None:
     Weights without a state come last: they may be an earlier run's, from which this one started.
     """
     newest_first = sorted(run.iterations(), key=lambda each: (run.state(each).exists(), each), reverse=True)
-    return next(filter(Path.exists, [run.best, *map(run.model, newest_first)]), None)
+    newest = next(filter(Path.exists, map(run.model, newest_first)), None)
+    return run.best if run.best.exists() and not (newest and _outdates_best(newest)) else newest
+
+
+def _outdates_best(newest: Path) -> bool:
+    """A run without `keep_best` may have started from the best weights of one that had it."""
+    try:
+        return not read_snapshot(newest.with_suffix(".solverstate")).model.record.solver.keep_best
+    except ResnetError:
+        return False
 
 
 def weights_file(name: str | os.PathLike[str]) -> str:

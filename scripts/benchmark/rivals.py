@@ -155,11 +155,12 @@ def torch_epoch(
 
 
 _CAFFE_SERVER = """
-import sys, caffe
+import os, sys, caffe
 solver = caffe.get_solver(sys.argv[1])
 solver.snapshot()
 state = sys.argv[2] + "_iter_0.solverstate"
 actions = {"step": lambda: solver.step(1), "write": solver.snapshot, "read": lambda: solver.restore(state)}
+actions["write and sync"] = lambda: (solver.snapshot(), os.sync())
 for line in sys.stdin:
     actions[line.strip()]()
     print(flush=True)
@@ -167,7 +168,7 @@ for line in sys.stdin:
 
 
 def caffe(prefix: Path, solver: Path, snapshot_prefix: str, action: str) -> Action:
-    """Real Caffe, in its own Python. `action` is step, or write or read a snapshot."""
+    """Real Caffe, in its own Python. `action` is one of the server's."""
     command = [str(prefix / "bin" / "python"), "-c", _CAFFE_SERVER, str(solver), snapshot_prefix]
     server = subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0

@@ -1,5 +1,7 @@
 """The native back end against the reference in float64, between guard zones."""
 
+import re
+
 import numpy as np
 import pytest
 from graphs import (
@@ -166,6 +168,29 @@ def test_kernels_compile_for_aarch64():
             backend, outputs, {x: laid_out(backend.zeros(x.size), x.shape) for x in random_values(outputs)}
         )
     assert {int.from_bytes(code[18:20], "little") for code in codes} == {183}  # ELF's number for AArch64
+
+
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_a_tile_that_needs_every_register_keeps_its_accumulators_there(kernel, monkeypatch):
+    zen = Target("x86_64-unknown-linux-gnu", "znver3", "", lanes=8, registers=16, cache_bytes=1 << 19)
+    listings = []
+    monkeypatch.setattr(
+        "llvmlite.binding.TargetMachine.emit_object",
+        lambda *args: listings.append(args[0].emit_assembly(args[1])) or b"",
+    )
+    outputs = with_gradients(convolve(relu(normalize(Tensor((32, 24, 32, 32)))), 24, kernel))
+    for step in Plan(NativeBackend(2, zen), outputs).steps:
+        if step.flops:
+            launch = step.bind(
+                {x: laid_out(np.empty(x.size, np.float32), x.shape) for x in step.reads + step.writes}
+            )
+            compiler.machine_code(launch.kernel, zen)
+    loops = [
+        body for _, body in re.findall(r"(?m)^(\.LBB\w+):\n((?:\t.*\n)+?)\tj\w+\t\1$", "".join(listings))
+    ]
+    tiles = [body for body in loops if body.count("vfmadd") == 3 * body.count("vbroadcastss") > 0]
+    assert len(tiles) >= 3  # the forward product, and the backward pass's two
+    assert not [line for body in tiles for line in body.splitlines() if "ymm" in line and "(%rsp)" in line]
 
 
 def test_an_array_in_the_wrong_layout_is_refused():

@@ -158,6 +158,13 @@ def test_no_state_appears_when_its_weights_cannot_be_written(solver, files):
     assert not files.state(20).exists()
 
 
+def test_a_folder_stands_for_its_best_weights_only_if_its_run_keeps_them(solver, files):
+    train(solver, overrides=settings(keep_best="true"))
+    assert weights_file(solver.parent) == str(files.best)
+    train(solver, weights=files.best, force=True)
+    assert files.best.exists() and weights_file(solver.parent) == str(files.model(20))
+
+
 def test_keep_last_deletes_older_snapshots(solver, files):
     train(solver, overrides=settings(snapshot=3, keep_last=2))
     assert files.iterations() == [18, 20]

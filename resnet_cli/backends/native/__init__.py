@@ -76,39 +76,39 @@ class _Lowering:
         self.summed: dict[Group, tuple[Tensor, int]] = {}  # for a group of totals: the sums, and their parts
 
     def steps(self, group: Group) -> Iterator[Step]:
-        host, (recipe, tensors) = group.host, group.recipe
+        host, (recipe, _), threads = group.host, group.recipe, self.threads
         if group in self.summed:
-            sums, count = self.summed[group]
-            yield self._pass(
-                group, "totals", Totals(recipe, self.threads, len(group.heads), count), reads=[sums]
-            )
+            sums, parts = self.summed[group]
+            yield self._pass(group, "totals", Totals(recipe, threads, len(group.heads), parts), [sums])
         elif host is None:
-            yield self._pass(group, "pointwise", Pass(recipe, self.threads))
-        elif isinstance(host.op, Pooling):
-            yield self._pass(
-                group, "pooling", PoolingForward(recipe, self.threads, host.op, host.inputs[0].shape)
-            )
-        elif isinstance(host.op, PoolingBackward):
-            yield self._pass(
-                group, "pooling", PoolingGradient(recipe, self.threads, host.op.pooling, recipe.shape)
-            )
-        elif isinstance(host.op, NeighbourSum):
-            yield self._pass(group, "neighbours", Neighbours(recipe, self.threads, host.op.radius))
-        elif isinstance(host.op, Noise):
-            yield self._pass(group, "noise", Noisy(recipe, self.threads), reads=host.inputs)
-        elif isinstance(host.op, Concat | Slice) and host.op.axis == 1:
-            parts = host.inputs if isinstance(host.op, Concat) else host.outputs
-            kernel = Regroup(recipe, self.threads, tuple(x.shape[1] for x in parts))
-            yield self._step(group.nodes, "channels", kernel, [*tensors, *host.outputs], host.outputs)
+            yield self._pass(group, "pointwise", Pass(recipe, threads))
         elif isinstance(host.op, Convolution | ConvolutionBackward):
             yield from self._convolution(group, host)
         else:
-            yield reference_step(host, np)
+            yield self._hosted(group, host)
+
+    def _hosted(self, group: Group, host: Node) -> Step:
+        (recipe, tensors), threads = group.recipe, self.threads
+        match host.op:
+            case Pooling() as pooling:
+                return self._pass(
+                    group, "pooling", PoolingForward(recipe, threads, pooling, host.inputs[0].shape)
+                )
+            case PoolingBackward(pooling=pooling):
+                return self._pass(group, "pooling", PoolingGradient(recipe, threads, pooling, recipe.shape))
+            case NeighbourSum(radius=radius):
+                return self._pass(group, "neighbours", Neighbours(recipe, threads, radius))
+            case Noise():
+                return self._pass(group, "noise", Noisy(recipe, threads), host.inputs)
+            case Concat(axis=1) | Slice(axis=1):
+                parts = host.inputs if isinstance(host.op, Concat) else host.outputs
+                kernel = Regroup(recipe, threads, tuple(x.shape[1] for x in parts))
+                return self._step(group.nodes, "channels", kernel, [*tensors, *host.outputs], host.outputs)
+        return reference_step(host, np)
 
     def _pass(self, group: Group, method: str, kernel: Pass, reads: Sequence[Tensor] = ()) -> Step:
-        sums = self._sums(group, kernel.parts)
-        arguments = [*group.recipe[1], sums, *reads]
-        return self._step(group.nodes, method, kernel, arguments, [*group.stores, sums])
+        (_, tensors), sums = group.recipe, self._sums(group, kernel.parts)
+        return self._step(group.nodes, method, kernel, [*tensors, sums, *reads], [*group.stores, sums])
 
     def _convolution(self, group: Group, host: Node) -> Iterator[Step]:
         algorithm = fastest_algorithm(sweep_of(host), self.target, self.threads)

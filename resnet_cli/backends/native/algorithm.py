@@ -81,6 +81,7 @@ class Algorithm(ABC):
     parts: int = 1
 
     name: ClassVar[str]
+    sliced_waits: ClassVar[float] = 1  # for each float of a block's maps, when it has only some channels
 
     @staticmethod
     @abstractmethod
@@ -226,7 +227,8 @@ class Algorithm(ABC):
             return max(0, math.log2(4 * floats / (caches * self.target.cache_bytes)))
 
         maps, weights = self.source.floats + self.passes * self.grid.floats, self.passes * self.slice_floats
-        late = 1 if self.slices > 1 else min(1, overflow(self.scratch_floats + maps, 1 / 2) / 2)
+        evicted = min(1, overflow(self.scratch_floats + maps, 1 / 2) / 2)
+        late = self.sliced_waits if self.slices > 1 else evicted
         fetched = maps * late + self.scratch_floats * overflow(self.scratch_floats, 4)
         fetched += weights * (self.streams_weights / 16 + overflow(weights, 8) / 4)
         block = self.block_cycles + maps / self.target.lanes * STAGE_CYCLES + fetched * FETCH_CYCLES + 300

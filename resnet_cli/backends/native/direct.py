@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from resnet_cli.backends.base import ceil_div
+from resnet_cli.backends.base import ceil_div, round_up
 from resnet_cli.backends.native.algorithm import FETCH_CYCLES, Algorithm, Block, spread
 from resnet_cli.backends.native.multiply import Tile, row_blocks
 from resnet_cli.backends.native.sweep import Sweep
@@ -68,7 +68,12 @@ class Direct(Algorithm):
     @property
     def _outer_tiles(self) -> int:
         runs = self.planes // self.run_taps
-        return ceil_div(self.cells, CELLS_IN_FIRST_CACHE) * runs * ceil_div(self.run_floats, self.tile[0])
+        return ceil_div(self.cells, self._batch_cells) * runs * ceil_div(self.run_floats, self.tile[0])
+
+    @property
+    def _batch_cells(self) -> int:
+        """The outer product takes so many at a time, in whole rows."""
+        return round_up(ceil_div(self.cells, ceil_div(self.cells, CELLS_IN_FIRST_CACHE)), self.columns)
 
     @property
     def _phase_count(self) -> int:
@@ -120,12 +125,9 @@ class Direct(Algorithm):
             tile.add_outer(column, weights + base * self.panel_width + k * self.panel_width)
 
     def add_outer(self, t: Trace, block: Block, phase: Phase, n: Index, outer: Pointer) -> None:
-        batch = ceil_div(self.cells, ceil_div(self.cells, CELLS_IN_FIRST_CACHE))
-        for start in map(t.integer, t.range(0, self.cells, batch)):
-            stop, started = (
-                t.minimum(start + batch, self.cells),
-                t.where(block.resume, t.integer(1), start) > 0,
-            )
+        for start in map(t.integer, t.range(0, self.cells, self._batch_cells)):
+            stop = t.minimum(start + self._batch_cells, self.cells)
+            started = t.where(block.resume, t.integer(1), start) > 0
             for run, offset in phase.runs():
                 for k, rows in row_blocks(t, self.run_floats, self.tile[0]):
                     block.look_ahead()
@@ -133,10 +135,19 @@ class Direct(Algorithm):
                     tile = Tile(
                         t, [sums + row * self.panel_width for row in range(rows)], self.tile[1], started
                     )
-                    for cell in t.range(start, stop):
-                        floats = phase.window(cell) + (offset + k)
-                        tile.add_outer([floats + row for row in range(rows)], phase.pixel(cell) + n)
+                    for window, pixel in self._cells(t, phase, start, stop, offset + k, n):
+                        tile.add_outer([window + row for row in range(rows)], pixel)
                     tile.store()
+
+    def _cells(
+        self, t: Trace, phase: Phase, start: Index, stop: Index, k: Index, n: Index
+    ) -> Iterator[tuple[Pointer, Pointer]]:
+        """Float `k` of the window and `n` of the pixel, for whole rows of cells. A row needs one lookup."""
+        across, grid_across = self.sweep.x.step * self.source.pitch, self.sweep.x.phases * self.grid.pitch
+        for first in t.range(start, stop, self.columns):
+            windows, pixels = phase.window(first) + k, phase.pixel(first) + n
+            for base, x in t.unrolled(self.columns, 4):
+                yield windows + base * across + x * across, pixels + base * grid_across + x * grid_across
 
 
 @dataclass(frozen=True)
@@ -144,6 +155,7 @@ class Depthwise(Direct):
     """One group per channel. The groups take the place of n, so that vectors run across them."""
 
     name = "depthwise"
+    sliced_waits = 3  # even the source is then read in short pieces, which the processor does not prefetch
 
     @staticmethod
     def units(sweep: Sweep) -> Sequence[int]:
@@ -180,6 +192,6 @@ class Depthwise(Direct):
         for run, offset in phase.runs():
             block.look_ahead()
             tile = Tile(t, [outer + run * self.panel_width], self.tile[1], block.resume)
-            for cell in t.range(0, self.cells):
-                tile.add_products([phase.window(cell) + (offset + n)], phase.pixel(cell) + n)
+            for window, pixel in self._cells(t, phase, 0, self.cells, offset + n, n):
+                tile.add_products([window], pixel)
             tile.store()

@@ -60,7 +60,7 @@ class Pass(Kernel):
 
 @dataclass(frozen=True)
 class Totals(Pass):
-    """Adds up the parts' sums in a fixed order, and hands them to per-channel formulas. They come last."""
+    """Adds up the parts' sums, its last argument, in a fixed order, for per-channel formulas."""
 
     sums: int
     summed_parts: int
@@ -100,7 +100,7 @@ class Neighbours(Pass):
 
 @dataclass(frozen=True)
 class Noisy(Pass):
-    """Its head is the noise for the key that follows the sums among its arguments."""
+    """Its head is the noise for the key that is its last argument."""
 
     def finish(self, t: Trace, finisher: Finisher, start: Value, stop: Value) -> None:
         key = [(t.argument(self.recipe.arguments + 1) + word).broadcast().words() for word in range(2)]

@@ -13,6 +13,7 @@ from resnet_cli.ops.graph import Array, Tensor
 ROOMY_FLOATS = 64 << 20  # a net that keeps no more than this is left as it is
 FLOPS_PER_MOVE = 3000  # of the whole net, for each float that is moved again: about 2% of its time
 MOVES_PER_SAVED_FLOAT = 4
+LONGEST_CHAIN = 4  # of repeats that feed each other, and so bring their results back together
 
 
 def with_recomputation(steps: Sequence[Step], kept: Set[Tensor]) -> list[Step]:
@@ -37,13 +38,16 @@ def _worth_repeating(forward: Sequence[Step], backward: Sequence[Step], kept: Se
     if sum(x.size for x in saved) <= ROOMY_FLOATS:
         return
     budget = sum(step.flops for step in (*forward, *backward)) // FLOPS_PER_MOVE
+    chains: dict[Tensor, int] = {}
     for step in forward:
+        chain = 1 + max((chains.get(x, 0) for x in step.reads), default=0)
         moves = sum(x.size for x in (*step.reads, *step.writes))
         gain = sum(y.size for y in step.writes if y in saved and len(y.shape) > 2)
         is_cheap = not step.flops and step.method != "reference" and moves <= MOVES_PER_SAVED_FLOAT * gain
-        has_inputs = all(x in saved for x in step.reads if len(x.shape) > 1)
+        has_inputs = chain <= LONGEST_CHAIN and all(x in saved for x in step.reads if len(x.shape) > 1)
         if is_cheap and has_inputs and moves <= budget and kept.isdisjoint(step.writes):
             budget -= moves
+            chains.update(dict.fromkeys(step.writes, chain))
             yield step
 
 
