@@ -37,6 +37,7 @@ GROUPS = [
     "avx2",
     "threads",
     "memory",
+    "depth",
     "start",
     "snapshot",
     "epochs",
@@ -124,6 +125,19 @@ class Benchmark:
             click.echo(
                 f"| peak memory: {case} | {mine:,.0f} MB | eager {theirs:,.0f} MB | {theirs / mine:.2f} |"
             )
+
+    def depth(self) -> None:
+        """Ten times the layers should cost ten times as much."""
+        with data_for(nets.DEEP) as folder:
+            sides = {
+                str(case): Contender(partial(ours.step, case.solver(folder)))
+                for case in (nets.DEEP, nets.SHALLOW)
+            }
+            deep, shallow = (
+                f"{_milliseconds(result.seconds)} in {result.peak_bytes / 1e6:,.0f} MB"
+                for result in race(sides, self.rounds).values()
+            )
+        click.echo(f"| step: {nets.DEEP} | {deep} | our {nets.SHALLOW.name} {shallow} | |")
 
     def start(self) -> None:
         with data_for(nets.RESNET20) as folder:

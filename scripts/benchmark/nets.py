@@ -18,6 +18,7 @@ from resnet_cli.presets.blocks import ORDERS, Blocks, Stage, Unit
 from resnet_cli.presets.recipe import Body
 
 PLAIN = Blocks(norm=False, bias=True, filler="xavier")
+PREACTIVATED = Blocks(bottleneck=True, order="full-preact")
 STORED_BATCHES = 4
 
 
@@ -169,15 +170,13 @@ RESNET18_PLAIN = replace(
     RESNET18, name="ResNet-18 without BatchNorm", blocks=Blocks(norm=False, filler="fan_in_uniform")
 )
 RESNET50 = Case("ResNet-50", partial(families.imagenet_resnet, depth=50), (16, 3, 224, 224), 1000)
+SHALLOW, DEEP = (
+    Case(f"ResNet-{depth}", partial(families.cifar_resnet, depth=depth), (16, 3, 32, 32), 10, PREACTIVATED)
+    for depth in (101, 1001)
+)
 FAMILY = [
     Case("ResNet-56", partial(families.cifar_resnet, depth=56), CIFAR),
-    Case(
-        "ResNet-164",
-        partial(families.cifar_resnet, depth=164),
-        (64, 3, 32, 32),
-        10,
-        Blocks(bottleneck=True, order="full-preact"),
-    ),
+    Case("ResNet-164", partial(families.cifar_resnet, depth=164), (64, 3, 32, 32), 10, PREACTIVATED),
     RESNET50,
     Case("MNIST ResNet", families.pooled_resnet, (64, 1, 28, 28), 10, PLAIN),
 ]
