@@ -148,10 +148,12 @@ def test_an_unreadable_image_is_named_and_the_others_are_done(photo_run, photos,
         resnet_cli.predict(photo_run, tmp_path)
 
 
-def test_a_run_folder_means_its_newest_weights(photo_run, photos, tmp_path):
+def test_a_run_folder_means_its_best_or_else_its_newest_weights(photo_run, photos, tmp_path):
     run, image = shutil.copytree(photo_run, tmp_path / "run"), next(photos.rglob("*.png"))
     early, late = (resnet_cli.predict(run / f"solver_iter_{n}.caffemodel", image) for n in (6, 12))
     assert resnet_cli.predict(run, image) == late != early
+    shutil.copy(run / "solver_iter_6.caffemodel", run / "solver_best.caffemodel")
+    assert resnet_cli.predict(run, image) == early
     shutil.copy(run / "solver_iter_6.caffemodel", run / "other_iter_6.caffemodel")
     with pytest.raises(resnet_cli.ResnetError, match="several runs"):
         resnet_cli.predict(run, image)

@@ -11,8 +11,8 @@ from resnet_cli.backends.base import Call, Step
 from resnet_cli.ops.graph import Array, Tensor
 
 ROOMY_FLOATS = 64 << 20  # a net that keeps no more than this is left as it is
-FLOPS_PER_MOVE = 3000  # of the whole net, for each float that is moved again: about 2% of its time
-MOVES_PER_SAVED_FLOAT = 4
+FLOPS_PER_MOVE = 2500  # a net needs so many for each float that is moved again, or it would slow by over 3%
+MOVES_PER_GAIN = 4  # the most floats that a repeat may move for each that it frees
 LONGEST_CHAIN = 4  # of repeats that feed each other, and so bring their results back together
 
 
@@ -32,23 +32,28 @@ def with_recomputation(steps: Sequence[Step], kept: Set[Tensor]) -> list[Step]:
     return [*forward, *(each for step in backward for each in after_repeats(step))] if makers else list(steps)
 
 
-def _worth_repeating(forward: Sequence[Step], backward: Sequence[Step], kept: Set[Tensor]) -> Iterator[Step]:
-    """The earliest steps come first, since their results would wait longest."""
+def _worth_repeating(forward: Sequence[Step], backward: Sequence[Step], kept: Set[Tensor]) -> list[Step]:
     saved = {x for step in backward for x in step.reads} & {y for step in forward for y in step.writes}
-    if sum(x.size for x in saved) <= ROOMY_FLOATS:
-        return
-    budget = sum(step.flops for step in (*forward, *backward)) // FLOPS_PER_MOVE
+    repeats = list(_repeatable(forward, saved, kept))
+    is_large = sum(x.size for x in saved) > ROOMY_FLOATS
+    has_time = sum(map(_moves, repeats)) * FLOPS_PER_MOVE <= sum(step.flops for step in (*forward, *backward))
+    return repeats if is_large and has_time else []
+
+
+def _repeatable(forward: Sequence[Step], saved: Set[Tensor], kept: Set[Tensor]) -> Iterator[Step]:
     chains: dict[Tensor, int] = {}
     for step in forward:
         chain = 1 + max((chains.get(x, 0) for x in step.reads), default=0)
-        moves = sum(x.size for x in (*step.reads, *step.writes))
         gain = sum(y.size for y in step.writes if y in saved and len(y.shape) > 2)
-        is_cheap = not step.flops and step.method != "reference" and moves <= MOVES_PER_SAVED_FLOAT * gain
-        has_inputs = chain <= LONGEST_CHAIN and all(x in saved for x in step.reads if len(x.shape) > 1)
-        if is_cheap and has_inputs and moves <= budget and kept.isdisjoint(step.writes):
-            budget -= moves
+        is_cheap = not step.flops and step.method != "reference" and _moves(step) <= MOVES_PER_GAIN * gain
+        has_inputs = all(x in saved for x in step.reads if len(x.shape) > 1)
+        if is_cheap and has_inputs and chain <= LONGEST_CHAIN and kept.isdisjoint(step.writes):
             chains.update(dict.fromkeys(step.writes, chain))
             yield step
+
+
+def _moves(step: Step) -> int:
+    return sum(x.size for x in (*step.reads, *step.writes))
 
 
 def _renamed(step: Step, twins: Mapping[Tensor, Tensor]) -> Step:
