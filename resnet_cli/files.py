@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -35,5 +35,5 @@ def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
 
 def start_syncing(file: BinaryIO, start: int) -> None:
     """Have the disk take what was written from `start` on, without waiting, where the system allows it."""
-    if hasattr(os, "posix_fadvise"):
+    with suppress(AttributeError, OSError):
         os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)

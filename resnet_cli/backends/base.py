@@ -29,7 +29,7 @@ class Step:
     method: str  # back end and algorithm, such as "native winograd"
     reads: Sequence[Tensor]
     writes: Sequence[Tensor]
-    bind: Callable[[Mapping[Tensor, Array]], Call]  # compiles, if need be
+    bind: Callable[[Mapping[Tensor, Array]], Call]  # this, or `link`, compiles it
     flops: int = 0
 
 

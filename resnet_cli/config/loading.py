@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from mmap import ACCESS_READ, mmap
+from mmap import ACCESS_COPY, mmap
 from os import PathLike
 from pathlib import Path
 from typing import cast
@@ -65,9 +65,10 @@ def load_solver(path: str | PathLike[str], overrides: Iterable[str] = ()) -> pb.
 def read_binary(path: str | PathLike[str], kind: type[M]) -> M:
     """A binary message: weights, a solver state or a mean image."""
     with _reading(Path(path), MAX_BINARY_BYTES), open(path, "rb") as file:
-        if not file.peek(1):
-            raise ResnetError(f"{path} is empty.")
-        content = memoryview(mmap(file.fileno(), 0, access=ACCESS_READ))
+        size = Path(path).stat().st_size  # 0 for a pipe
+        content = memoryview(mmap(file.fileno(), size, access=ACCESS_COPY) if size else file.read())
+    if not content:
+        raise ResnetError(f"{path} is empty.")
     try:
         return kind.FromString(cast(bytes, content))
     except (DecodeError, UnicodeError):

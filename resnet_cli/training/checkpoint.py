@@ -51,7 +51,12 @@ class Saver:
             def ending() -> bytes:
                 return pb.SolverState(record=pb.RunRecord(model_checksum=model.result())).SerializeToString()
 
-            write_sealed(state_path, self._state(model_path, progress), ending)
+            try:
+                write_sealed(state_path, self._state(model_path, progress), ending)
+            except ResnetError:
+                if model.exception():  # a disk that is too full for both may have room for the weights
+                    self.save_model(model_path)
+                raise
 
     def _model(self, path: Path) -> wire.Chunks:
         """The weights that tests use, with their record."""

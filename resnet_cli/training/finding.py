@@ -2,10 +2,11 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from resnet_cli.errors import ResnetError
-from resnet_cli.training.snapshot import read_snapshot
+from resnet_cli.training.snapshot import read_weights
 from resnet_cli.training.storage import METRICS_SUFFIX, RunFiles
 
 _ENDING = re.compile(rf"(_iter_\d+|_best)\.(caffemodel|solverstate)$|{re.escape(METRICS_SUFFIX)}$")
@@ -37,15 +38,16 @@ def final_weights(run: RunFiles) -> Path | None:
     """
     newest_first = sorted(run.iterations(), key=lambda each: (run.state(each).exists(), each), reverse=True)
     newest = next(filter(Path.exists, map(run.model, newest_first)), None)
-    return run.best if run.best.exists() and not (newest and _outdates_best(newest)) else newest
+    return run.best if run.best.exists() and not (newest and _outdates(newest, run.best)) else newest
 
 
-def _outdates_best(newest: Path) -> bool:
+def _outdates(newest: Path, best: Path) -> bool:
     """A run without `keep_best` may have started from the best weights of one that had it."""
-    try:
-        return not read_snapshot(newest.with_suffix(".solverstate")).model.record.solver.keep_best
-    except ResnetError:
-        return False
+    with suppress(ResnetError):
+        return (
+            newest.stat().st_mtime > best.stat().st_mtime and not read_weights(newest).record.solver.keep_best
+        )
+    return False
 
 
 def weights_file(name: str | os.PathLike[str]) -> str:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
@@ -53,13 +52,18 @@ def write_sealed(path: Path, content: Chunks, ending: Callable[[], bytes] = byte
 
     `ending` gives a few more fields, once the others are written.
     """
+
+    def chunks() -> Iterator[bytes | memoryview]:
+        yield from serialized(content)
+        yield ending()
+
     if (size := _SEAL_BYTES + size_of(content)) > MAX_BINARY_BYTES:
         raise ResnetError(f"{path} would have {size:,} bytes, and Caffe's format holds at most 2 GiB.")
     checksum = unsynced = 0
     try:
         with replacing(path) as file:
             file.seek(_SEAL_BYTES)
-            for chunk in chain(serialized(content), (late() for late in [ending])):
+            for chunk in chunks():
                 checksum = zlib.crc32(chunk, checksum)
                 file.write(chunk)
                 if file.tell() - unsynced > _SYNC_BYTES:

@@ -13,6 +13,7 @@ from tiny_run import settings, weights_in, write_run
 from resnet_cli.config import read_binary
 from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
+from resnet_cli.files import replacing
 from resnet_cli.training.finding import weights_file
 from resnet_cli.training.run import train
 from resnet_cli.training.snapshot import read_model, write_sealed
@@ -148,6 +149,20 @@ def test_a_full_disk_leaves_earlier_snapshots_whole(solver, files, monkeypatch):
         train(solver)
     assert files.latest().state.iter == 10
     assert not list(solver.parent.glob(".*partial"))
+
+
+def test_a_disk_with_room_for_one_file_gets_the_weights(solver, files, monkeypatch):
+    refusals = [OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))]
+
+    def replacing_once_refused(path):
+        if path == files.model(10) and refusals:
+            raise refusals.pop()
+        return replacing(path)
+
+    monkeypatch.setattr("resnet_cli.training.snapshot.replacing", replacing_once_refused)
+    with pytest.raises(ResnetError, match="No space left"):
+        train(solver)
+    assert read_model(files.model(10)).record.iter == 10
 
 
 def test_no_state_appears_when_its_weights_cannot_be_written(solver, files):

@@ -21,9 +21,10 @@ def compile_ahead(kernels: Iterable[Kernel], target: Target, cores: int) -> None
     missing.sort(key=lambda kernel: type(kernel).__name__)  # so that each share has as many of each kind
     if (helpers := min(cores, len(missing) // LEAST_SHARE)) > 1 and open_cache():
         with ThreadPoolExecutor(helpers) as pool:
-            list(
-                pool.map(_delegate, (missing[first::helpers] for first in range(helpers)), [target] * helpers)
-            )
+            for share in [
+                pool.submit(_delegate, missing[first::helpers], target) for first in range(helpers)
+            ]:
+                share.result()
 
 
 def _delegate(kernels: Sequence[Kernel], target: Target) -> None:
