@@ -10,7 +10,7 @@ from resnet_cli.backends.base import ceil_div, rows_of
 from resnet_cli.backends.fusion import Recipe
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.formulas import Channels, columns
-from resnet_cli.backends.native.pointwise import SMALLEST_TASK, TASKS_PER_THREAD
+from resnet_cli.backends.native.pointwise import tasks_for
 from resnet_cli.backends.native.trace import Index, Pointer, Trace
 from resnet_cli.ops.formula import Expr
 
@@ -28,7 +28,7 @@ class Regroup(Kernel):
     @property
     def tasks(self) -> int:
         floats = rows_of(self.recipe.shape)[0] * sum(self.widths)
-        return min(self.threads * TASKS_PER_THREAD, ceil_div(floats, SMALLEST_TASK))
+        return tasks_for(floats, self.threads)
 
     def trace(self, t: Trace) -> None:
         pixels, band = rows_of(self.recipe.shape)[0], ceil_div(BAND_FLOATS, sum(self.widths))

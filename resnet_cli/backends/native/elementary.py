@@ -37,7 +37,7 @@ def log(x: Value) -> Value:
     bits = build.bitcast(t.where(tiny, x * _MANTISSA, x).ir, words)
     exponent = build.ashr(build.sub(bits, words([_ROOT_HALF_BITS] * t.lanes)), words([23] * t.lanes))
     m = Value(t, build.bitcast(build.sub(bits, build.shl(exponent, words([23] * t.lanes))), x.ir.type))
-    n = Value(t, build.sitofp(exponent, x.ir.type)) - t.where(tiny, t.constant(23), 0)
+    n = Value(t, exponent).floats() - t.where(tiny, t.constant(23), 0)
     s = (m - 1) / (m + 1)
     result = s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(5)]) + n * math.log(2)
     return t.where(
@@ -70,5 +70,5 @@ def _floor(x: Value) -> Value:
 def _two_to(n: Value) -> Value:
     """For a whole `n` within float32's exponents."""
     t = n.trace
-    bits = t.builder.fptosi(((n + 127) * _MANTISSA).ir, t.vector_type(I32))
+    bits = ((n + 127) * _MANTISSA).words().ir
     return Value(t, t.builder.bitcast(bits, n.ir.type))

@@ -15,6 +15,10 @@ TASKS_PER_THREAD = 4  # so that a thread that is held up leaves its share to the
 SMALLEST_TASK = 1 << 13  # values
 
 
+def tasks_for(values: int, threads: int) -> int:
+    return min(threads * TASKS_PER_THREAD, ceil_div(values, SMALLEST_TASK))
+
+
 @dataclass(frozen=True)
 class Pass(Kernel):
     """A task is a part of the rows and a slice of the channels. Arguments: the recipe's, then the sums."""
@@ -41,7 +45,7 @@ class Pass(Kernel):
 
     @property
     def _wanted_tasks(self) -> int:
-        return min(self.threads * TASKS_PER_THREAD, ceil_div(self.work, SMALLEST_TASK))
+        return tasks_for(self.work, self.threads)
 
     @property
     def _slice_width(self) -> int:

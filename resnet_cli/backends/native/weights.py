@@ -10,7 +10,7 @@ from resnet_cli.backends.base import ceil_div
 from resnet_cli.backends.native.algorithm import Algorithm
 from resnet_cli.backends.native.compiler import Kernel
 from resnet_cli.backends.native.direct import Depthwise
-from resnet_cli.backends.native.pointwise import SMALLEST_TASK, TASKS_PER_THREAD
+from resnet_cli.backends.native.pointwise import tasks_for
 from resnet_cli.backends.native.trace import LINE, Index, Mask, Pointer, Trace, Value, Variable
 
 
@@ -46,7 +46,7 @@ class Repacking(Kernel):
 
     @property
     def tasks(self) -> int:
-        return min(self.threads * TASKS_PER_THREAD, ceil_div(self.algorithm.packed_floats, SMALLEST_TASK))
+        return tasks_for(self.algorithm.packed_floats, self.threads)
 
     @property
     def n_is_inputs(self) -> bool:
