@@ -21,7 +21,7 @@ lint: .venvs/lint/ready
 	.venvs/lint/bin/lint-imports
 
 bench: .venvs/bench/ready
-	.venvs/bench/bin/python scripts/bench.py $(ARGS)
+	.venvs/bench/bin/python -m scripts.benchmarks.cpu $(ARGS)
 
 configs: .venvs/base/ready
 	.venvs/base/bin/python scripts/write_configs.py

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from resnet_cli.config.netspec import NetSpec, layers, params, to_proto, write_solver
     from resnet_cli.config.schema_pb2 import TEST, TRAIN
-    from resnet_cli.deploy.classifier import Classifier
-    from resnet_cli.deploy.export import export, to_onnx
-    from resnet_cli.deploy.predict import Prediction, predict
-    from resnet_cli.deploy.report import report
     from resnet_cli.engine.net import Net
     from resnet_cli.errors import ResnetError
-    from resnet_cli.training.run import train
+    from resnet_cli.evaluation.command import test
+    from resnet_cli.exports.command import export, to_onnx
+    from resnet_cli.prediction.classifier import Classifier
+    from resnet_cli.prediction.command import Prediction, predict
+    from resnet_cli.reports.command import report
+    from resnet_cli.training.command import train
     from resnet_cli.training.solver import Solver
-    from resnet_cli.training.testing import test
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,15 +28,15 @@ __all__ = [
 _HOMES = {
     "config.netspec": ("NetSpec", "layers", "params", "to_proto", "write_solver"),
     "config.schema_pb2": ("TEST", "TRAIN"),
-    "deploy.classifier": ("Classifier",),
-    "deploy.export": ("export", "to_onnx"),
-    "deploy.predict": ("Prediction", "predict"),
-    "deploy.report": ("report",),
+    "prediction.classifier": ("Classifier",),
+    "exports.command": ("export", "to_onnx"),
+    "prediction.command": ("Prediction", "predict"),
+    "reports.command": ("report",),
     "engine.net": ("Net",),
     "errors": ("ResnetError",),
-    "training.run": ("train",),
+    "training.command": ("train",),
     "training.solver": ("Solver",),
-    "training.testing": ("test",),
+    "evaluation.command": ("test",),
 }
 
 

@@ -1,11 +1,20 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Paths, and writing files so that a crash or a full disk never leaves half of one."""
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
+
+from resnet_cli.errors import ResnetError
+
+PathName: TypeAlias = str | os.PathLike[str]
+
+
+def as_list(names: PathName | Sequence[PathName]) -> list[PathName]:
+    """For an argument that takes one path or several."""
+    return [names] if isinstance(names, str | os.PathLike) else list(names)
 
 
 @contextmanager
@@ -37,3 +46,10 @@ def start_syncing(file: BinaryIO, start: int) -> None:
     """Have the disk take what was written from `start` on, without waiting, where the system allows it."""
     with suppress(AttributeError, OSError):
         os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
+
+
+def make_room(path: Path, *suffixes: str) -> None:
+    """Create the folder of a result. Only an earlier result, with one of `suffixes`, may be replaced."""
+    if path.is_dir() or (path.exists() and path.suffix.lower() not in suffixes):
+        raise ResnetError(f"{path} exists and is no {suffixes[0]} file. Give -out another name.")
+    path.parent.mkdir(parents=True, exist_ok=True)

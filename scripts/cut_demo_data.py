@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from resnet_cli.data import DEMO_DATA
-from resnet_cli.data.binaries import open_idx
-from resnet_cli.data.download import FASHION_CLASSES
-from resnet_cli.data.images import Pixels
-from resnet_cli.data.text import write_class_names
+from resnet_cli.data.decoding import Pixels
+from resnet_cli.data.sources.binaries import open_idx
+from resnet_cli.data.sources.download import FASHION_CLASSES
+from resnet_cli.data.sources.text import write_class_names
 
 PER_CLASS = {"train": 700, "t10k": 100}
 

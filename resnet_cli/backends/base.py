@@ -1,7 +1,5 @@
 """What the engine asks of a back end."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence, Set
@@ -31,6 +29,7 @@ class Step:
     writes: Sequence[Tensor]
     bind: Callable[[Mapping[Tensor, Array]], Call]  # this, or `link`, compiles it
     flops: int = 0
+    is_compiled: bool = True  # false for an op's own array code
 
 
 class Backend(ABC):

@@ -1,8 +1,10 @@
 """Fusion: group nodes so that as few tensors as possible travel through memory.
 
-A group is one pass over a tensor's elements. It may start with a host, such as a convolution, whose results
-(the heads) it finishes while they are in cache, and it may end in per-channel sums. A pointwise node is
-either inlined, and recomputed by whoever reads it, or joins the group that makes its last operand.
+A group is one pass over a tensor's elements, and becomes one kernel. It may have an anchor, such as a
+convolution. The prologue computes the anchor's inputs as they are loaded; the epilogue works on its results
+while they are in cache, and ends in stores and per-channel sums. A pointwise node is either inlined, and so
+computed again by each of its readers, or joins the epilogue of the group that makes its last operand.
+docs/architecture.md has a worked example.
 """
 
 from __future__ import annotations
@@ -23,21 +25,21 @@ MOST_INLINED_TERMS = 40
 MOST_GROUP_NODES = 24  # like the limit above, it keeps a kernel small
 
 
-class Hosting(NamedTuple):
-    """What a back end's kernel for a node can take in."""
+class Fusible(NamedTuple):
+    """What a back end's kernel for an anchor can fuse."""
 
-    sources: Sequence[int] = ()  # the inputs that it can compute from a formula as it reads them
-    heads: int = 0  # how many of its first outputs it can hand to further formulas
+    inputs: Sequence[int] = ()  # those that a prologue may compute
+    outputs: int = 0  # how many of the first ones an epilogue may take
 
 
 class Slot(NamedTuple):
-    """An operand of a recipe: a tensor by its place in the kernel's arguments, or a head by its number."""
+    """An operand in `Formulas`: one of the group's tensors, or one of its anchor's results, by number."""
 
-    span: Literal["element", "channel", "single", "head"]
+    span: Literal["element", "channel", "single", "result"]
     place: int
 
 
-class Sum(NamedTuple):
+class Reduction(NamedTuple):
     """The per-channel sum of `expr`, or of its square taken in float64."""
 
     expr: Expr
@@ -45,80 +47,84 @@ class Sum(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Formulas:
     """A group's formulas without its tensors, so that equal groups share one kernel."""
 
     shape: Shape
-    arguments: int
-    sources: tuple[Expr, ...]
+    operands: int  # the number of tensors that it loads or stores
+    prologue: tuple[Expr, ...]
     stores: tuple[tuple[int, Expr], ...]  # (place, value)
-    sums: tuple[Sum, ...]
+    sums: tuple[Reduction, ...]
 
     @property
-    def finishing(self) -> list[Expr]:
+    def epilogue(self) -> list[Expr]:
         """The values to store, then those to sum."""
         return [expr for _, expr in self.stores] + [total.expr for total in self.sums]
 
 
 @dataclass(eq=False)
-class Group:
+class FusedGroup:
     shape: Shape
-    position: tuple[int, int]
-    host: Node | None = None
-    heads: list[Tensor | Sum] = field(default_factory=list)
-    sources: list[Expr] = field(default_factory=list)
+    position: tuple[int, int]  # its place in the running order; (n, 0) comes before the (n, k) that follow it
+    anchor: Node | None = None
+    results: list[Tensor | Reduction] = field(default_factory=list)  # reach the epilogue in registers
+    prologue: list[Expr] = field(default_factory=list)
     stores: dict[Tensor, Expr] = field(default_factory=dict)
     nodes: list[Node] = field(default_factory=list)
-    totals: Group | None = None  # the per-channel group whose heads are this one's sums
+    totals: FusedGroup | None = None  # the per-channel group whose results are this one's sums
 
     @property
-    def sums(self) -> list[Sum]:
-        return [head for head in self.totals.heads if isinstance(head, Sum)] if self.totals else []
+    def sums(self) -> list[Reduction]:
+        return [x for x in self.totals.results if isinstance(x, Reduction)] if self.totals else []
 
     @property
     def reads(self) -> list[Tensor]:
         """The tensors that its formulas load."""
-        exprs = [*self.sources, *self.stores.values(), *(total.expr for total in self.sums)]
-        return [key for key in operand_keys(exprs) if key not in self.heads]
+        exprs = [*self.prologue, *self.stores.values(), *(total.expr for total in self.sums)]
+        return [key for key in operand_keys(exprs) if key not in self.results]
 
     @cached_property
-    def recipe(self) -> tuple[Recipe, list[Tensor]]:
-        """The formulas of a finished group, and the tensors that their slots stand for."""
-        tensors = [*self.reads, *self.stores]
+    def tensors(self) -> list[Tensor]:
+        """Of a finished group: what the slots of its `formulas` stand for."""
+        return [*self.reads, *self.stores]
+
+    @cached_property
+    def formulas(self) -> Formulas:
+        tensors = self.tensors
 
         def slot(key: Tensor) -> Expr:
-            if key in self.heads:
-                return operand(Slot("head", self.heads.index(key)))
+            if key in self.results:
+                return operand(Slot("result", self.results.index(key)))
             span: Literal["element", "channel", "single"]
             span = "single" if key.size == 1 else "channel" if len(key.shape) == 1 else "element"
             return operand(Slot(span, tensors.index(key)))
 
         stores = zip(map(tensors.index, self.stores), substitute(self.stores.values(), slot), strict=True)
-        sums = (Sum(substitute([total.expr], slot)[0], total.squared) for total in self.sums)
-        sources = substitute(self.sources, slot)
-        return Recipe(self.shape, len(tensors), tuple(sources), tuple(stores), tuple(sums)), tensors
+        sums = (Reduction(substitute([total.expr], slot)[0], total.squared) for total in self.sums)
+        prologue = substitute(self.prologue, slot)
+        return Formulas(self.shape, len(tensors), tuple(prologue), tuple(stores), tuple(sums))
 
 
 def fuse(
-    nodes: Sequence[Node], kept: Set[Tensor], functions: Set[str], hosting: Callable[[Node], Hosting]
-) -> list[Group]:
+    nodes: Sequence[Node], kept: Set[Tensor], functions: Set[str], fusible: Callable[[Node], Fusible]
+) -> list[FusedGroup]:
     """Groups in running order, for a back end that compiles the formula `functions`.
 
-    Any other node is the host of a group, alone unless `hosting` says what it can take in.
+    Any other node is the anchor of a group, alone unless `fusible` allows it a prologue or an epilogue.
     """
-    fuser = _Fuser(nodes, kept, functions, hosting)
+    fuser = _Fuser(nodes, kept, functions, fusible)
     for node in nodes:
         fuser.add(node)
     groups = sorted(fuser.groups, key=lambda group: group.position)
     needed = set(kept)
     for group in reversed(groups):
         group.stores = {y: expr for y, expr in group.stores.items() if y in needed}
-        needed.update(group.reads, _loaded_whole(group.host, hosting) if group.host else ())
+        needed.update(group.reads, _loaded_whole(group.anchor, fusible) if group.anchor else ())
     return groups
 
 
-def _loaded_whole(node: Node, hosting: Callable[[Node], Hosting]) -> list[Tensor]:
-    return [x for index, x in enumerate(node.inputs) if index not in hosting(node).sources]
+def _loaded_whole(node: Node, fusible: Callable[[Node], Fusible]) -> list[Tensor]:
+    return [x for index, x in enumerate(node.inputs) if index not in fusible(node).inputs]
 
 
 class _Fuser:
@@ -127,26 +133,26 @@ class _Fuser:
         nodes: Sequence[Node],
         kept: Set[Tensor],
         functions: Set[str],
-        hosting: Callable[[Node], Hosting],
+        fusible: Callable[[Node], Fusible],
     ) -> None:
-        self.kept, self.hosting = kept, hosting
+        self.kept, self.fusible = kept, fusible
         self.traced = {node for node in nodes if _is_traceable(node, functions)}
-        self.stored = set(kept).union(*(_loaded_whole(n, hosting) for n in nodes if n not in self.traced))
+        self.stored = set(kept).union(*(_loaded_whole(n, fusible) for n in nodes if n not in self.traced))
         self.readers: dict[Tensor, list[Node]] = defaultdict(list)
         for node in nodes:
             for x in node.inputs:
                 self.readers[x].append(node)
-        self.groups: list[Group] = []
+        self.groups: list[FusedGroup] = []
         self.inlined: dict[Tensor, Expr] = {}
-        self.maker: dict[Tensor, Group] = {}
-        self.last_reader: dict[Tensor, Group] = {}
-        self.last_pass: Group | None = None
+        self.maker: dict[Tensor, FusedGroup] = {}
+        self.last_reader: dict[Tensor, FusedGroup] = {}
+        self.last_pass: FusedGroup | None = None
         self.clock = itertools.count(1)
 
     def add(self, node: Node) -> None:
         values = [self.inlined.get(x, operand(x)) for x in node.inputs]
         if node not in self.traced:
-            group = self._add_host(node, values)
+            group = self._add_anchor(node, values)
         elif not isinstance(node.op, Pointwise):
             group = self._add_reduction(node, values[0])
         else:
@@ -161,24 +167,24 @@ class _Fuser:
         for x in operand_keys(values):
             self.last_reader[x] = _latest([self.last_reader.get(x), group]) or group
 
-    def _add_host(self, node: Node, values: Sequence[Expr]) -> Group:
-        sources, heads = self.hosting(node)
+    def _add_anchor(self, node: Node, values: Sequence[Expr]) -> FusedGroup:
+        inputs, outputs = self.fusible(node)
         group, self.last_pass = self._new(node.outputs[0].shape), None
-        group.host, group.sources = node, [values[index] for index in sources]
-        group.heads += node.outputs[:heads]
-        group.stores = {y: operand(y) for y in node.outputs[:heads]}
+        group.anchor, group.prologue = node, [values[index] for index in inputs]
+        group.results += node.outputs[:outputs]
+        group.stores = {y: operand(y) for y in node.outputs[:outputs]}
         return group
 
-    def _add_reduction(self, node: Node, value: Expr) -> Group:
+    def _add_reduction(self, node: Node, value: Expr) -> FusedGroup:
         (x,), (result, *_) = node.inputs, node.outputs
         group = self._place(node, x.shape, [value])
         totals = group.totals = group.totals or self._new(result.shape, after=group.position[0])
         (value,) = _within(group, [value])
 
         def total(expr: Expr, squared: bool = False) -> Expr:
-            if Sum(expr, squared) not in totals.heads:
-                totals.heads.append(Sum(expr, squared))
-            return operand(Sum(expr, squared))
+            if Reduction(expr, squared) not in totals.results:
+                totals.results.append(Reduction(expr, squared))
+            return operand(Reduction(expr, squared))
 
         if isinstance(node.op, Moments):
             mean, mean_square = (total(value, squared) * (result.size / x.size) for squared in (False, True))
@@ -188,7 +194,7 @@ class _Fuser:
             outside = [factor for factor in _factors(value) if factor not in inside]
             results = [reduce(mul, outside, total(reduce(mul, inside) if inside else as_expr(1)))]
         totals.stores.update(zip(node.outputs, results, strict=True))
-        if group.host is None:
+        if group.anchor is None:
             group.nodes.append(node)
         return totals
 
@@ -201,21 +207,24 @@ class _Fuser:
         reader, *more = self.readers[y]
         return not more and (reader in self.traced or not self._open_group(y.shape, exprs))
 
-    def _open_group(self, shape: Shape, exprs: Sequence[Expr], other: Group | None = None) -> Group | None:
+    def _open_group(
+        self, shape: Shape, exprs: Sequence[Expr], other: FusedGroup | None = None
+    ) -> FusedGroup | None:
         """The group that makes the last operand of `exprs`, or a later `other`, if it can compute them."""
         operands = operand_keys(exprs)
         group = _latest([*map(self.maker.get, operands), other])
-        unfinished = (x for x in operands if group and self.maker.get(x) is group and x not in group.stores)
-        fits = group and group.shape == shape and len(group.nodes) < MOST_GROUP_NODES
-        return group if fits and not any(unfinished) else None
+        if group is None or group.shape != shape or len(group.nodes) >= MOST_GROUP_NODES:
+            return None
+        in_registers = all(x in group.stores for x in operands if self.maker.get(x) is group)
+        return group if in_registers else None
 
-    def _place(self, node: Node, shape: Shape, exprs: Sequence[Expr]) -> Group:
+    def _place(self, node: Node, shape: Shape, exprs: Sequence[Expr]) -> FusedGroup:
         group = self._open_group(shape, exprs)
         if len(shape) >= 2:
             if group is None:  # neighbouring passes usually read the same maps
                 group = self.last_pass = self._open_group(shape, exprs, self.last_pass) or self._new(shape)
             return group
-        # Vectors are computed early, so that they never keep a map out of its host's group. But one that is
+        # Vectors are computed early, so that they never keep a map out of its anchor's group. But one that is
         # kept may overwrite an operand, and so waits for that operand's other readers.
         operands = operand_keys(exprs)
         readers = map(self.last_reader.get, operands) if self.kept & set(node.outputs) else ()
@@ -224,9 +233,9 @@ class _Fuser:
             return group
         return self._new(shape, after=earliest.position[0] if earliest else 0)
 
-    def _new(self, shape: Shape, after: int | None = None) -> Group:
+    def _new(self, shape: Shape, after: int | None = None) -> FusedGroup:
         time = next(self.clock)
-        self.groups.append(Group(shape, (time, 0) if after is None else (after, time)))
+        self.groups.append(FusedGroup(shape, (time, 0) if after is None else (after, time)))
         return self.groups[-1]
 
 
@@ -236,11 +245,11 @@ def _is_traceable(node: Node, functions: Set[str]) -> bool:
     return isinstance(node.op, ChannelSum | Moments)
 
 
-def _latest(groups: Iterable[Group | None]) -> Group | None:
+def _latest(groups: Iterable[FusedGroup | None]) -> FusedGroup | None:
     return max(filter(None, groups), key=lambda group: group.position, default=None)
 
 
-def _within(group: Group, exprs: Sequence[Expr]) -> list[Expr]:
+def _within(group: FusedGroup, exprs: Sequence[Expr]) -> list[Expr]:
     """`exprs` with the group's own results taken from registers."""
     return substitute(exprs, lambda x: group.stores.get(x, operand(x)))
 

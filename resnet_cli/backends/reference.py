@@ -25,11 +25,10 @@ def reference_step(node: Node, xp: Namespace) -> Step:
 
         def run() -> None:
             results = node.op.forward(xp, *inputs)
-            for output, result in zip(
-                outputs, results if isinstance(results, tuple) else [results], strict=True
-            ):
+            results = results if isinstance(results, tuple) else (results,)
+            for output, result in zip(outputs, results, strict=True):
                 output[...] = result
 
         return run
 
-    return Step([node], "reference", node.inputs, node.outputs, bind, node.op.flops(node))
+    return Step([node], "reference", node.inputs, node.outputs, bind, node.op.flops(node), is_compiled=False)

@@ -1,7 +1,5 @@
 """`resnet data`: download, convert, average and check data sets."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +8,7 @@ from pathlib import Path
 import click
 
 from resnet_cli.cli import options
+from resnet_cli.cli.output import say
 
 _LISTED = 50  # problems of one kind that `check` prints; -json has them all
 
@@ -44,12 +43,6 @@ def _progress(images: int) -> Iterator[Callable[[int], None]]:
         yield lambda done: progress.advance(task, done)
 
 
-def _say(text: str) -> None:
-    from resnet_cli.training.log import printable
-
-    click.echo(printable(text))
-
-
 @click.group("data", epilog="\b\nExample:\n  resnet data download cifar10\n  resnet data check my_photos")
 def command() -> None:
     """Download, convert, average and check data sets."""
@@ -63,9 +56,9 @@ def command() -> None:
 @click.option("-mirror", metavar="URL", help="Another server's folder that holds the same files.")
 def download(name: str, out: Path, mirror: str | None) -> None:
     """Fetch a standard data set, verify its checksums and print its folder."""
-    from resnet_cli.data import download
+    from resnet_cli.data.sources import download
 
-    _say(str(download.download(download.PUBLISHED[name], out, mirror)))
+    say(str(download.download(download.PUBLISHED[name], out, mirror)))
 
 
 @command.command(
@@ -103,15 +96,15 @@ def convert(
     A list or other single file becomes the LMDB OUT. A folder of CIFAR binaries, MNIST files or classes
     becomes OUT/train_lmdb and OUT/test_lmdb.
     """
-    from resnet_cli.data.convert import Conversion, convert, targets
-    from resnet_cli.data.screening import screened
+    from resnet_cli.data.sources.screening import screened
+    from resnet_cli.data.tools.convert import Conversion, convert, targets
 
     size, encoding = _size(resize_height, resize_width), encode_type or ("jpg" if encoded else None)
     parts = {target: screened(part, skip_corrupt) for target, part in targets(source, out, root).items()}
     for target, part in parts.items():
         with _progress(part.size) as advance:
             convert(part, target, Conversion(size, gray, encoding, shuffle, seed), advance)
-        _say(f"{target}: {part.size} images")
+        say(f"{target}: {part.size} images")
 
 
 @command.command(epilog="\b\nExample:\n  resnet data mean cifar/train_lmdb cifar/mean.binaryproto")
@@ -122,8 +115,8 @@ def convert(
 @resize_width
 def mean(source: Path, out: Path | None, root: str, resize_height: int, resize_width: int) -> None:
     """Print each channel's mean over the training images, and write the mean image to OUT."""
-    from resnet_cli.data.convert import check_mean_target, compute_mean, write_mean
-    from resnet_cli.data.dataset import open_whole
+    from resnet_cli.data.tools.convert import check_mean_target, compute_mean, write_mean
+    from resnet_cli.data.tools.describe import open_whole
 
     if out:
         check_mean_target(out)
@@ -133,7 +126,7 @@ def mean(source: Path, out: Path | None, root: str, resize_height: int, resize_w
     if out:
         write_mean(image, out)
     for plane in image:
-        _say(f"mean_value: {plane.mean():g}")
+        say(f"mean_value: {plane.mean():g}")
 
 
 @command.command(epilog="\b\nExample:\n  resnet data check my_photos")
@@ -149,7 +142,7 @@ def check(source: Path, root: str, as_json: bool) -> None:
     import json
 
     from resnet_cli.data import describe
-    from resnet_cli.data.audit import audit
+    from resnet_cli.data.tools.check import audit
 
     data = describe(source, root=root)
     with _progress(data.train.size + data.test.size) as advance:
@@ -158,9 +151,9 @@ def check(source: Path, root: str, as_json: bool) -> None:
         click.echo(json.dumps(dataclasses.asdict(found), indent=2))
     else:
         kind = "held-out" if "holdout" in data.test.fields else "test"
-        _say(f"{len(found.classes)} classes, {data.train.size} training and {data.test.size} {kind} images")
+        say(f"{len(found.classes)} classes, {data.train.size} training and {data.test.size} {kind} images")
         for name, train, test in [("class", "train", "test"), *found.classes]:
-            _say(f"{train:>9} {test:>9}  {name}")
+            say(f"{train:>9} {test:>9}  {name}")
         _list("Unreadable images", found.unreadable)
         _list("Duplicates across splits", [f"{train} = {test}" for train, test in found.duplicates])
     if found.unreadable:
@@ -168,8 +161,8 @@ def check(source: Path, root: str, as_json: bool) -> None:
 
 
 def _list(title: str, lines: list[str]) -> None:
-    _say(f"{title}: {len(lines)}")
+    say(f"{title}: {len(lines)}")
     for line in lines[:_LISTED]:
-        _say(f"  {line}")
+        say(f"  {line}")
     if len(lines) > _LISTED:
-        _say(f"  and {len(lines) - _LISTED} more, which -json lists")
+        say(f"  and {len(lines) - _LISTED} more, which -json lists")

@@ -12,7 +12,7 @@ import click
 from resnet_cli.cli.options import PATH
 
 if TYPE_CHECKING:
-    from resnet_cli.presets.generate import Run
+    from resnet_cli.presets.generate import GeneratedRun
 
 ORDERS = ("original", "bn-after-add", "relu-before-add", "relu-preact", "full-preact")
 
@@ -86,8 +86,8 @@ def _list_presets() -> None:
         click.echo(f"{name:<18}{preset.summary}" + (f"  [{flags}]" if flags else ""))
 
 
-def _report(run: Run, ranks: int) -> None:
-    from resnet_cli.data.layer_source import download_hint
+def _report(run: GeneratedRun, ranks: int) -> None:
+    from resnet_cli.data.sources.download import download_hint
     from resnet_cli.presets.generate import SOLVER
 
     data = run.data

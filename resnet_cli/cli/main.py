@@ -1,7 +1,5 @@
 """The `resnet` command group: finds subcommands, spells their flags, and reports their errors."""
 
-from __future__ import annotations
-
 import importlib
 from difflib import get_close_matches
 from typing import Any
@@ -83,6 +81,6 @@ Shell completion (for zsh, change the word bash):
 @click.pass_context
 def main(context: click.Context) -> None:
     """Train, test and use image classifiers that are defined in Caffe's config files."""
-    from resnet_cli.training import log
+    from resnet_cli.runs import log
 
     context.with_resource(log.on_stderr())

@@ -1,7 +1,6 @@
 """Flags that several commands share. Each is a decorator; `main` adds the two-dash spellings."""
 
-from __future__ import annotations
-
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -34,6 +33,15 @@ def _first_device(context: click.Context, flag: click.Parameter, value: str | No
     """Of a list or of 'all', `caffe test` and `caffe time` take the first."""
     cards = _device_ids(context, flag, value)
     return None if cards is None else next(iter(cards), 0)
+
+
+def _shape(context: click.Context, flag: click.Parameter, value: str | None) -> tuple[int, ...] | None:
+    if value is None:
+        return None
+    sizes = value.lower().replace("x", ",").split(",")
+    if len(sizes) not in (3, 4) or not all(re.fullmatch(r"\s*[1-9]\d{0,11}\s*", size) for size in sizes):
+        raise click.BadParameter(f"{value!r} is neither C,H,W nor N,C,H,W, in whole numbers above 0")
+    return tuple(map(int, sizes))
 
 
 def ignored(*flags: str) -> Callable[[Command], Command]:
@@ -77,3 +85,11 @@ weights = click.option(
     help="Weights to load by layer name, later files winning: .caffemodel, .safetensors or hf://OWNER/NAME.",
 )
 as_json = click.option("-json", "as_json", is_flag=True, help="Print the result as JSON.")
+model = click.option("-model", type=PATH, required=True, metavar="NET", help="The net's config file.")
+input_shape = click.option(
+    "-input-shape",
+    "image",
+    callback=_shape,
+    metavar="C,H,W",
+    help="The shape of an image as the net gets it, so that no data is needed. N,C,H,W sets the batch too.",
+)

@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from resnet_cli.cli import options, trained
+from resnet_cli.cli import options
+from resnet_cli.cli.classifier_options import classifier_options
+from resnet_cli.cli.output import say
 from resnet_cli.errors import ResnetError
+from resnet_cli.terminal import printable
 
 if TYPE_CHECKING:
-    from resnet_cli.deploy.predict import Prediction
+    from resnet_cli.prediction.command import Prediction
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +35,7 @@ Examples:
 @click.argument(
     "images", nargs=-1, required=True, type=click.Path(readable=False), metavar="IMAGE_OR_FOLDER..."
 )
-@trained.classifier
+@classifier_options
 @click.option(
     "-top", type=click.IntRange(min=1), default=3, show_default=True, metavar="K", help="Classes an image."
 )
@@ -48,7 +51,7 @@ def command(images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **fl
     """
     if as_json and as_csv:
         raise click.UsageError("Give -json or -csv, not both.")
-    from resnet_cli.deploy.predict import classifier_for, image_files, predictions
+    from resnet_cli.prediction.command import classifier_for, image_files, predictions
 
     files, skipped = image_files(images), []
 
@@ -63,13 +66,12 @@ def command(images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **fl
 
 
 def _echo_text(results: Iterable[Prediction]) -> None:
-    from resnet_cli.training.log import printable
 
     for result in results:
         ranked = (
             f"{name} {share:.1%}" for name, share in zip(result.classes, result.probabilities, strict=True)
         )
-        click.echo(printable(f"{result.image}: {' | '.join(ranked)}"))
+        say(f"{result.image}: {' | '.join(ranked)}")
 
 
 def _echo_json(results: Iterable[Prediction]) -> None:
@@ -89,7 +91,6 @@ def _echo_csv(results: Iterable[Prediction]) -> None:
 
 def _cell(text: str) -> str:
     """A spreadsheet would run text that starts like a formula. A leading apostrophe keeps it text."""
-    from resnet_cli.training.log import printable
 
     return printable(f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from resnet_cli.cli import options
+from resnet_cli.cli.output import say
 
 
 @click.command(
@@ -25,7 +26,6 @@ def command(runs: tuple[Path, ...], out: Path | None, threads: int | None, gpu: 
     A RUN is a run's folder, its snapshot prefix or one of its snapshots. The page has the curves, the
     confusion matrix, the worst mistakes and the layers.
     """
-    from resnet_cli.deploy.report import report
-    from resnet_cli.training.log import printable
+    from resnet_cli.reports.command import report
 
-    click.echo(printable(f"Wrote {report(runs, out, threads=threads, gpu=gpu)}"))
+    say(f"Wrote {report(runs, out, threads=threads, gpu=gpu)}")

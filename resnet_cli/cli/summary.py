@@ -1,19 +1,18 @@
 """`resnet summary`: a net's layers, shapes and costs."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any
 
 import click
 
-from resnet_cli.cli import nets, options
+from resnet_cli.cli import options
+from resnet_cli.cli.output import say_table
 
 
 @click.command("summary", epilog="\b\nExample:\n  resnet summary -model run/net.cfg -input-shape 3,32,32")
-@nets.model
-@nets.input_shape
+@options.model
+@options.input_shape
 @options.stage
 @options.level
 @options.as_json
@@ -23,7 +22,7 @@ def command(model: Path, image: tuple[int, ...] | None, stages: list[str], level
     It lists the TEST phase, and needs no weights.
     """
     from resnet_cli.config import load_net
-    from resnet_cli.training.sizing import describe_net
+    from resnet_cli.evaluation.summary import describe_net
 
     summary = describe_net(load_net(model), image, stages, level)
     if as_json:
@@ -38,12 +37,10 @@ def _echo(summary: dict[str, Any]) -> None:
     rows = [("layer", "type", "top shape", "parameters", "MFLOP")]
     for layer in summary["layers"]:
         shapes = ", ".join("x".join(map(str, shape)) or "scalar" for shape in layer["tops"].values())
-        counts = (
-            f"{layer['parameters']:,}" * bool(layer["parameters"]),
-            f"{layer['flops'] / 1e6:,.2f}" * bool(layer["flops"]),
-        )
-        rows.append((layer["name"], layer["type"], shapes, *counts))
-    nets.echo_table(rows, "<<<>>")
+        parameters = f"{layer['parameters']:,}" if layer["parameters"] else ""
+        mflop = f"{layer['flops'] / 1e6:,.2f}" if layer["flops"] else ""
+        rows.append((layer["name"], layer["type"], shapes, parameters, mflop))
+    say_table(rows, "<<<>>")
     batch = summary["batch_size"]
     click.echo(f"\nParameters: {summary['parameters']:,}")
     click.echo(f"Forward pass: {summary['flops'] / batch / 1e6:,.2f} MFLOP an image, in batches of {batch}")

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from resnet_cli.cli import options
-from resnet_cli.cli.nets import echo_table
+from resnet_cli.cli.output import say, say_table
 
 if TYPE_CHECKING:
-    from resnet_cli.training.classification import Classification
-    from resnet_cli.training.tester import Outputs
+    from resnet_cli.evaluation.classification import Classification
+    from resnet_cli.evaluation.tester import Outputs
 
 MOST_CLASS_ROWS = 100
 MOST_CONFUSION_COLUMNS = 20
@@ -53,7 +53,7 @@ def command(
     """Score trained weights on the test set."""
     if bool(weights) == bool(snapshot):
         raise click.UsageError("Give either -snapshot FILE, or -model NET and -weights FILE.")
-    from resnet_cli.training.testing import test
+    from resnet_cli.evaluation.command import test
 
     if not model:  # unless it is given, keep the level that the snapshot's net was tested at
         settings["level"] = settings["level"] or None
@@ -68,10 +68,10 @@ def command(
 
 
 def echo_outputs(outputs: Outputs) -> None:
-    from resnet_cli.training.log import output_lines, printable
+    from resnet_cli.runs.log import output_lines
 
     for line in output_lines(outputs, {}):
-        click.echo(printable(line))
+        say(line)
 
 
 def _echo_classification(figures: Classification, top: int) -> None:
@@ -86,7 +86,7 @@ def _echo_classification(figures: Classification, top: int) -> None:
         header += ["predicted as:", *map(str, range(len(classes)))]
         rows = [[*row, "", *map(str, counts)] for row, counts in zip(rows, figures.confusion(), strict=True)]
     if len(classes) <= MOST_CLASS_ROWS:
-        echo_table([header, *rows], "><".ljust(len(header), ">"))
+        say_table([header, *rows], "><".ljust(len(header), ">"))
     if len(classes) > MOST_CONFUSION_COLUMNS:
         click.echo("With -json you get every class and the confusion matrix.")
     shares = (f"top-{k} {figures.top_k(k):.2%}" for k in sorted({1, top}) if k < len(classes))

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from resnet_cli.cli import nets, options
+from resnet_cli.cli import options
+from resnet_cli.cli.output import say_table
 
 if TYPE_CHECKING:
     from resnet_cli.backends.base import Step
 
 
 @click.command("time", epilog="\b\nExample:\n  resnet time -model run/net.cfg -iterations 20")
-@nets.model
+@options.model
 @click.option(
     "-iterations",
     type=click.IntRange(1, 100_000),
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     type=click.Choice(["TRAIN", "TEST"], case_sensitive=False),
     help="TEST times the forward pass alone.  [default: TRAIN if the net has a loss]",
 )
-@nets.input_shape
+@options.input_shape
 @options.stage
 @options.level
 @options.threads
@@ -51,13 +52,13 @@ def command(
     from resnet_cli import backends
     from resnet_cli.config import load_net
     from resnet_cli.engine.timing import time_net
-    from resnet_cli.training.sizing import net_to_time
+    from resnet_cli.evaluation.summary import net_to_time
 
     net = net_to_time(load_net(model), backends.select(threads=threads, gpu=gpu), phase, image, stages, level)
     timings = time_net(net, iterations)
     click.echo("Average time per layer:")
     header = "layers", "op", "pass", "ms", "GFLOP/s", "back end"
-    nets.echo_table([header, *(_row(step, seconds) for step, seconds in timings.steps)], "<<<>><")
+    say_table([header, *(_row(step, seconds) for step, seconds in timings.steps)], "<<<>><")
     both = timings.forward + timings.backward
     click.echo(f"Average Forward pass: {timings.forward * 1e3:g} ms.")
     click.echo(f"Average Backward pass: {timings.backward * 1e3:g} ms.")

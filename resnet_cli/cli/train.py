@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from resnet_cli.cli import options
+from resnet_cli.cli.output import say
 from resnet_cli.cli.test import echo_outputs
 
 _EFFECT = click.Choice(["stop", "snapshot", "none"])
@@ -42,15 +43,14 @@ Examples:
 @options.ignored("-model", "-iterations", "-phase")
 def command(solver: Path, snapshot: str | None, **settings: Any) -> None:
     """Train a net, with tests and snapshots."""
-    from resnet_cli.training.log import printable
-    from resnet_cli.training.ranks import join_job
-    from resnet_cli.training.run import train
+    from resnet_cli.system.ranks import join_job
+    from resnet_cli.training.command import train
 
     result = train(solver, snapshot or None, **settings)
     if join_job().leads:
         for title, path in (("Weights", result.model), ("Best weights", result.best_model)):
             if path:
-                click.echo(printable(f"{title}: {path}"))
+                say(f"{title}: {path}")
         if (weights := result.best_model or result.model) and not result.interrupted:
-            click.echo(printable(f"Use them with: resnet predict -weights {shlex.quote(str(weights))} IMAGE"))
+            say(f"Use them with: resnet predict -weights {shlex.quote(str(weights))} IMAGE")
         echo_outputs(result.outputs)

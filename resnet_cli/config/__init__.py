@@ -16,23 +16,7 @@ from resnet_cli.config.text import to_text
 from resnet_cli.config.upgrade import upgrade_net
 
 __all__ = [
-    "array_to_blob",
-    "blob_fits",
-    "blob_shape",
-    "blob_to_array",
-    "error_at",
-    "filter_net",
-    "find_input",
-    "load_net",
-    "load_solver",
-    "load_weights",
-    "locate",
-    "read_binary",
-    "schema",
-    "solver_nets",
-    "suggest",
-    "to_text",
-    "upgrade_net",
-    "with_absolute_inputs",
-    "without_origins",
-]
+    "array_to_blob", "blob_fits", "blob_shape", "blob_to_array", "error_at", "filter_net", "find_input",
+    "load_net", "load_solver", "load_weights", "locate", "read_binary", "schema", "solver_nets", "suggest",
+    "to_text", "upgrade_net", "with_absolute_inputs", "without_origins",
+]  # fmt: skip

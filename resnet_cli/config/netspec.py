@@ -71,7 +71,7 @@ def write_solver(path: str | PathLike[str], **fields: Any) -> None:
 class Top:
     """One output of a layer."""
 
-    fn: Layer
+    fn: LayerSpec
     n: int
 
     def to_proto(self) -> pb.NetParameter:
@@ -79,7 +79,7 @@ class Top:
         return to_proto(self)
 
 
-class Layer:
+class LayerSpec:
     """A layer with its bottoms and settings, not yet named."""
 
     def __init__(
@@ -102,9 +102,9 @@ class Layer:
             fill(layer if general else group, **{name: value})
 
 
-def _in_order(wanted: Iterable[Top | Layer]) -> Iterator[Layer]:
+def _in_order(wanted: Iterable[Top | LayerSpec]) -> Iterator[LayerSpec]:
     """Each needed layer once, after its bottoms. An explicit stack lets a net be of any depth."""
-    done: set[Layer] = set()
+    done: set[LayerSpec] = set()
     stack = [(item.fn if isinstance(item, Top) else item, False) for item in wanted][::-1]
     while stack:
         layer, bottoms_done = stack.pop()
@@ -118,17 +118,17 @@ def _in_order(wanted: Iterable[Top | Layer]) -> Iterator[Layer]:
             stack.extend((bottom.fn, False) for bottom in reversed(layer.inputs))
 
 
-def _build(wanted: Iterable[Top | Layer], names: dict[Top | Layer, str]) -> pb.NetParameter:
+def _build(wanted: Iterable[Top | LayerSpec], names: dict[Top | LayerSpec, str]) -> pb.NetParameter:
     counts: Counter[str] = Counter()
 
-    def name(item: Top | Layer, type_name: str) -> str:
+    def name(item: Top | LayerSpec, type_name: str) -> str:
         if item not in names:
             counts[type_name] += 1
             names[item] = f"{type_name}{counts[type_name]}"
         return names[item]
 
     net = pb.NetParameter()
-    written: dict[Layer, pb.LayerParameter] = {}
+    written: dict[LayerSpec, pb.LayerParameter] = {}
     for fn in _in_order(wanted):
         bottoms = [written[bottom.fn].top[bottom.n] for bottom in fn.inputs]
         tops = bottoms if fn.in_place else [name(top, fn.type_name) for top in fn.tops]
@@ -151,7 +151,7 @@ class NetSpec:
     def __init__(self) -> None:
         vars(self)["tops"] = {}
 
-    def __setitem__(self, name: str, top: Top | Layer) -> None:
+    def __setitem__(self, name: str, top: Top | LayerSpec) -> None:
         self.tops[name] = top
 
     def __getitem__(self, name: str) -> Any:
@@ -175,7 +175,7 @@ class NetSpec:
     def to_proto(self) -> pb.NetParameter:
         """Every named layer, and the layers that those need."""
         for name, top in self.tops.items():
-            if not isinstance(top, Top | Layer):
+            if not isinstance(top, Top | LayerSpec):
                 raise TypeError(f"'{name}' was given a {type(top).__name__}, not one top of a layer.")
         return _build(self.tops.values(), {top: name for name, top in self.tops.items()})
 
@@ -187,8 +187,8 @@ class _Layers:
         if type_name.startswith("_"):
             raise AttributeError(type_name)
 
-        def make(*bottoms: Top, **settings: Any) -> Top | Layer | tuple[Top, ...]:
-            layer = Layer(type_name, *bottoms, **settings)
+        def make(*bottoms: Top, **settings: Any) -> Top | LayerSpec | tuple[Top, ...]:
+            layer = LayerSpec(type_name, *bottoms, **settings)
             return layer.tops[0] if len(layer.tops) == 1 else layer.tops or layer
 
         return make

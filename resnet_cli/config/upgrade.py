@@ -92,9 +92,8 @@ def _upgrade_inputs(net: pb.NetParameter) -> None:
         raise error_at(net, f"each input needs four input_dim, but there are {found}.", "input_dim")
     by_fours = [pb.BlobShape(dim=net.input_dim[i : i + 4]) for i in range(0, len(net.input_dim), 4)]
     if shapes := list(net.input_shape) or by_fours:
-        layer = pb.LayerParameter(
-            name="input", type="Input", top=net.input, input_param=pb.InputParameter(shape=shapes)
-        )
+        settings = pb.InputParameter(shape=shapes)
+        layer = pb.LayerParameter(name="input", type="Input", top=net.input, input_param=settings)
         if net.origin.file:
             layer.origin.CopyFrom(pb.Origin(file=net.origin.file, key=f"{net.origin.key}.input[0]"))
         net.layer.insert(0, layer)

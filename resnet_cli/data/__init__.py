@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from resnet_cli.data.dataset import DataSet, Split, describe
-from resnet_cli.data.feed import Feed
-from resnet_cli.data.opening import FEED_TYPES, open_feed
-from resnet_cli.data.preprocessor import Preprocessor
+from resnet_cli.data.feeds.base import Feed
+from resnet_cli.data.feeds.open import FEED_TYPES, open_feed
+from resnet_cli.data.tools.describe import DataSet, Split, describe
+from resnet_cli.data.transforms.preprocessor import Preprocessor
 
 DEMO_DATA = Path(__file__).parent / "fashion_mnist"
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from resnet_cli.data.source import Indices
+from resnet_cli.data.sources.source import Indices
 
 # The numbers, uniform on [0, 1), that each position may use.
 _DRAW = np.dtype(
@@ -22,7 +22,7 @@ _SHUFFLE, _SKIP, _DRAWS, _MIXUP = range(4)  # independent streams
 Draws: TypeAlias = NDArray[np.void]
 
 
-class Order:
+class SampleOrder:
     """Position p lies in epoch p // size, and each epoch holds every sample once."""
 
     def __init__(self, size: int, seed: int, shuffle: bool = False, rand_skip: int = 0) -> None:
@@ -43,9 +43,8 @@ class Order:
         epochs, places = positions // self._size, positions % self._size
         if not self.shuffle:
             return (places + self._skip) % self._size
-        return np.concatenate(
-            [self._permutation(e)[places[epochs == e]] for e in range(epochs[0], epochs[-1] + 1)]
-        )
+        shuffled = [self._permutation(e)[places[epochs == e]] for e in range(epochs[0], epochs[-1] + 1)]
+        return np.concatenate(shuffled)
 
     def draws(self, position: int, count: int) -> Draws:
         """A position's numbers do not depend on the batch that it falls in."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from resnet_cli.backends import Backend
-from resnet_cli.backends.host_memory import free_host_bytes
 from resnet_cli.config import error_at
 from resnet_cli.engine.model import Model
 from resnet_cli.ops.graph import ancestors
+from resnet_cli.system.memory import free_host_bytes
 
 _HEADROOM = 0.75  # the share of free memory that a suggested batch may take; data and scratch space need some
 
@@ -28,7 +28,7 @@ class Footprint:
 def footprint(model: Model, backend: Backend, backward: bool, arena: int | None = None) -> Footprint:
     """`arena`, in values, saves planning it."""
     parameters = sum(p.tensor.size * (4 if backward and p.learns else 1) for p in model.parameters)
-    leaves = sum(x.size for x in (*model.inputs.values(), *(source.tensor for source in model.sources)))
+    leaves = sum(x.size for x in (*model.inputs.values(), *(leaf.tensor for leaf in model.generated)))
     arena = model.plan(backend, backward).memory.size if arena is None else arena
     itemsize = np.dtype(backend.dtype).itemsize
     return Footprint(parameters * itemsize, (leaves + arena) * itemsize)
@@ -49,9 +49,8 @@ def check_memory(model: Model, backend: Backend, backward: bool, shares_paramete
     if fitting >= 1:
         remedy = f"A batch size of {fitting} fits" + ("; iter_size adds batches up." if backward else ".")
     else:
-        remedy = (
-            f"No batch size fits, with {in_units(parameters)} for parameters. Use a smaller net or input."
-        )
+        size = in_units(parameters)
+        remedy = f"No batch size fits, with {size} for parameters. Use a smaller net or input."
     raise error_at(
         model.definition,
         f"{'training' if backward else 'running'} it at batch size {batch} needs "

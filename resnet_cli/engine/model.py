@@ -9,7 +9,7 @@ from resnet_cli.backends import Backend
 from resnet_cli.config import locate, suggest
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.program import Plan
-from resnet_cli.layer_types import Classifier, Layer, Parameter, Source, lower
+from resnet_cli.layer_types import Generated, Layer, Parameter, Scoring, lower
 from resnet_cli.layer_types.arithmetic import weighted_sum
 from resnet_cli.layer_types.fillers import constant
 from resnet_cli.ops.gradients import gradients
@@ -40,7 +40,7 @@ class Model:
         self.outputs = {name: self.blobs[name] for name in sorted(self._unread)}
         self.parameters = list(dict.fromkeys(p for layer in self.layers for p in layer.parameters))
         self.carried = {leaf: value for layer in self.layers for leaf, value in layer.carried.items()}
-        self.sources = [source for layer in self.layers for source in layer.sources]
+        self.generated = [leaf for layer in self.layers for leaf in layer.generated]
         self.losses = [
             (top, weight)
             for layer in self.layers
@@ -96,8 +96,8 @@ class Model:
         return self.blobs[name] if not flags or flags[index] else detach(self.blobs[name])
 
     def _constant(self, value: float) -> Tensor:
-        self.sources.append(Source(Tensor(()), constant(value)))
-        return self.sources[-1].tensor
+        self.generated.append(Generated(Tensor(()), constant(value)))
+        return self.generated[-1].tensor
 
     def _total_loss(self) -> Tensor:
         totals = [Total()(top) if top.shape else top for top, _ in self.losses]
@@ -119,12 +119,12 @@ class Model:
         return next((x.shape[0] for x in self.blobs.values() if x.shape), 1)
 
     @property
-    def classifiers(self) -> list[Classifier]:
-        return [layer.classifier for layer in self.layers if layer.classifier]
+    def scorings(self) -> list[Scoring]:
+        return [layer.scoring for layer in self.layers if layer.scoring]
 
-    def classifiers_of(self, name: str) -> list[Classifier]:
+    def scorings_of(self, name: str) -> list[Scoring]:
         """The losses and Accuracy layers that take the input `name` as their labels."""
-        return [each for each in self.classifiers if _before_reshaping(each.labels) is self.inputs[name]]
+        return [each for each in self.scorings if _before_reshaping(each.labels) is self.inputs[name]]
 
     @property
     def unchanging(self) -> list[Tensor]:

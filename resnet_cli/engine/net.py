@@ -15,7 +15,7 @@ from resnet_cli.engine.model import Model, warn_about
 from resnet_cli.engine.parameters import ParameterStore
 from resnet_cli.engine.program import Program
 from resnet_cli.errors import ResnetError
-from resnet_cli.layer_types import Layer, Parameter, Source
+from resnet_cli.layer_types import Generated, Layer, Parameter
 from resnet_cli.ops.graph import Array, Shape, Tensor, laid_out
 
 # Where each parameter lives: a store, and the parameter by which that store knows it.
@@ -56,14 +56,13 @@ class Net:
         if fill:
             self.store.fill(rng)
 
-        leaves = [*model.inputs.values(), *(s.tensor for s in model.sources), *model.carried]
+        leaves = [*model.inputs.values(), *(s.tensor for s in model.generated), *model.carried]
         self._storage = {x: self._zeros(x) for x in (*leaves, *model.carried.values())}
-        self._storage.update(
-            {p.tensor: store.view(store.values, own) for p, (store, own) in self.homes.items()}
-        )
+        views = {p.tensor: store.view(store.values, own) for p, (store, own) in self.homes.items()}
+        self._storage.update(views)
         self._storage.update({p.updated: self._storage[p.tensor] for p in model.parameters if p.updated})
-        self._draw(model.sources, rng)
-        self._noisy = [source for source in model.sources if source.every_pass]
+        self._draw(model.generated, rng)
+        self._noisy = [leaf for leaf in model.generated if leaf.every_pass]
         self._latest: Program | None = None  # what ran last, and so holds the outputs
 
         self.inputs = {name: self._storage[x] for name, x in model.inputs.items()}
@@ -154,13 +153,11 @@ class Net:
         for name, layer in self.model.weighted_layers.items():
             if theirs := lender.model.weighted_layers.get(name):
                 _check_same_blobs(layer, theirs)
-                homes.update(
-                    zip(layer.parameters, map(lender.homes.__getitem__, theirs.parameters), strict=True)
-                )
+                lent = map(lender.homes.__getitem__, theirs.parameters)
+                homes.update(zip(layer.parameters, lent, strict=True))
         alone = [layer for layer in self.model.layers if not all(p in homes for p in layer.parameters)]
-        warn_about(
-            alone, "the training net has no layer of this name, so its weights are never trained.", "name"
-        )
+        message = "the training net has no layer of this name, so its weights are never trained."
+        warn_about(alone, message, "name")
         return homes
 
     def _blob(self, name: str) -> Tensor:
@@ -174,9 +171,9 @@ class Net:
     def _generator(self, *keys: int) -> np.random.Generator:
         return np.random.default_rng([number % 2**64 for number in (self.seed, *keys)])
 
-    def _draw(self, sources: Iterable[Source], rng: np.random.Generator) -> None:
-        for source in sources:
-            self.backend.assign(self._storage[source.tensor], np.asarray(source.fill(rng)))
+    def _draw(self, leaves: Iterable[Generated], rng: np.random.Generator) -> None:
+        for leaf in leaves:
+            self.backend.assign(self._storage[leaf.tensor], np.asarray(leaf.fill(rng)))
 
     def _result(self, x: Tensor) -> Array:
         if self._latest is None:

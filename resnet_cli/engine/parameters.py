@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from resnet_cli.backends.base import ALIGNMENT, Backend
+from resnet_cli.backends.base import ALIGNMENT, Backend, round_up
 from resnet_cli.layer_types import Parameter
 from resnet_cli.ops.graph import Array, laid_out
 
 
 @dataclass(frozen=True)
-class Group:
+class ParameterGroup:
     """Neighbouring parameters that a solver treats alike."""
 
     lr_mult: float
@@ -36,7 +36,7 @@ class ParameterStore:
         for parameter in parameters:
             if parameter.learns:
                 alike[parameter.lr_mult, parameter.decay_mult].append(parameter)
-        self.groups = [Group(*mults, self._place(members)) for mults, members in alike.items()]
+        self.groups = [ParameterGroup(*mults, self._place(members)) for mults, members in alike.items()]
         self.learned = self.size
         self._place(p for p in parameters if not p.learns and not p.is_statistic)
         self.statistics = self._place(p for p in parameters if p.is_statistic)
@@ -46,7 +46,7 @@ class ParameterStore:
         start = self.size
         for parameter in parameters:
             self.offsets[parameter] = self.size
-            self.size += -(-parameter.tensor.size // ALIGNMENT) * ALIGNMENT
+            self.size += round_up(parameter.tensor.size, ALIGNMENT)
         return slice(start, self.size)
 
     @cached_property

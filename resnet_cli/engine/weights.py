@@ -10,7 +10,7 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.layer_types import Layer
 
 
-def load_weights(net: Net, weights: pb.NetParameter, origin: str) -> list[str]:
+def copy_weights(net: Net, weights: pb.NetParameter, origin: str) -> list[str]:
     """Copy in the layers that `net` has too, and return their names. `origin` names the file in errors."""
     targets = net.model.weighted_layers
     offered = {source.name: source for source in weights.layer if source.blobs}

@@ -15,7 +15,7 @@ from resnet_cli.layer_types import (  # noqa: F401
     scores,
     shaping,
 )
-from resnet_cli.layer_types.layer import Classifier, Layer, Parameter, Source
+from resnet_cli.layer_types.layer import Generated, Layer, Parameter, Scoring
 from resnet_cli.layer_types.registry import LAYER_TYPES, lower
 
-__all__ = ["LAYER_TYPES", "Classifier", "Layer", "Parameter", "Source", "lower"]
+__all__ = ["LAYER_TYPES", "Generated", "Layer", "Parameter", "Scoring", "lower"]

@@ -69,9 +69,8 @@ def activation(layer: Layer, x: Tensor) -> Tensor:
 def prelu(layer: Layer, x: Tensor) -> Tensor:
     settings = layer.definition.prelu_param
     layer.check_axes(x, 2)
-    return pointwise(
-        _leaky, x, factors(layer, settings, () if settings.channel_shared else x.shape[1:2], 0.25)
-    )
+    slopes = factors(layer, settings, () if settings.channel_shared else x.shape[1:2], 0.25)
+    return pointwise(_leaky, x, slopes)
 
 
 @layer_type("Dropout")
@@ -80,5 +79,5 @@ def dropout(layer: Layer, x: Tensor) -> Tensor:
     layer.check(0 <= ratio < 1, "dropout_ratio", ratio, "at least 0 and below 1")
     if layer.phase == pb.TEST or ratio == 0:
         return x
-    noise = Noise(x.shape)(layer.source((2,), lambda rng: rng.integers(LEVELS, size=2), every_pass=True))
+    noise = Noise(x.shape)(layer.generate((2,), lambda rng: rng.integers(LEVELS, size=2), every_pass=True))
     return pointwise(lambda x, noise: where(noise >= ratio * LEVELS, x / (1 - ratio), 0), x, noise)

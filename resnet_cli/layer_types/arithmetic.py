@@ -76,9 +76,8 @@ def eltwise(layer: Layer, first: Tensor, second: Tensor, *others: Tensor) -> Ten
         if bottom.shape != first.shape:
             raise layer.misfit(first, index, bottom, "Eltwise needs the same shape for all")
     layer.check_count("coeff", len(settings.coeff), len(bottoms), "bottom")
-    if (
-        settings.operation == settings.MAX
-    ):  # in Caffe the second wins a tie with the first, and no later one does
+    if settings.operation == settings.MAX:
+        # In Caffe the second wins a tie with the first, and no later one does.
         return reduce(lambda best, x: pointwise(maximum, x, best), [first, *others], second)
     if settings.operation == settings.PROD:
         layer.check(not settings.coeff, "operation", "PROD", "SUM to have a coeff")

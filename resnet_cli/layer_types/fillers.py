@@ -104,9 +104,8 @@ def checked_filler(
     for name in ("value", "min", "max", "mean", "std"):
         layer.check(math.isfinite(value := getattr(settings, name)), f"{field}.{name}", value, "finite")
     layer.check(kind != "gaussian" or settings.std > 0, f"{field}.std", settings.std, "above 0")
-    layer.check(
-        kind != "uniform" or settings.min <= settings.max, f"{field}.min", settings.min, "at most max"
-    )
+    is_ordered = settings.min <= settings.max
+    layer.check(kind != "uniform" or is_ordered, f"{field}.min", settings.min, "at most max")
     layer.check(kind == "gaussian" or settings.sparse < 0, f"{field}.type", kind, "gaussian to be sparse")
     if kind == "bilinear" and (len(shape) != 4 or shape[2] != shape[3]):
         raise layer.error(f"the bilinear filler needs square kernels, but the blob has shape {shape}.", field)
@@ -120,22 +119,19 @@ Weighted = pb.ConvolutionParameter | pb.InnerProductParameter | pb.RecurrentPara
 
 def weights(layer: Layer, settings: Weighted, shape: Shape, fan_in: int) -> Tensor:
     layer.lacks_filler = not settings.HasField("weight_filler")
-    return layer.parameter(
-        shape, checked_filler(layer, settings.weight_filler, "weight_filler", shape, fan_in)
-    )
+    fill = checked_filler(layer, settings.weight_filler, "weight_filler", shape, fan_in)
+    return layer.parameter(shape, fill)
 
 
 def biases(layer: Layer, settings: Weighted, count: int, fan_in: int) -> Tensor:
-    return layer.parameter(
-        (count,), checked_filler(layer, settings.bias_filler, "bias_filler", (count,), fan_in)
-    )
+    fill = checked_filler(layer, settings.bias_filler, "bias_filler", (count,), fan_in)
+    return layer.parameter((count,), fill)
 
 
 def factors(
     layer: Layer, settings: pb.ScaleParameter | pb.PReLUParameter, shape: Shape, usual: float
 ) -> Tensor:
     """A parameter that starts at `usual`, and not at zero, if it has no filler."""
-    given = settings.HasField("filler")
-    return layer.parameter(
-        shape, checked_filler(layer, settings.filler, "filler", shape) if given else constant(usual)
-    )
+    if settings.HasField("filler"):
+        return layer.parameter(shape, checked_filler(layer, settings.filler, "filler", shape))
+    return layer.parameter(shape, constant(usual))

@@ -1,6 +1,7 @@
 """Layers without bottoms. None of them opens data here: a data layer is only the shapes of its tops."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import TypeVar
 
 from resnet_cli.config import schema as pb
@@ -10,27 +11,29 @@ from resnet_cli.layer_types.registry import layer_type
 from resnet_cli.ops.graph import Shape, Tensor
 
 T = TypeVar("T")
+INPUT_TYPES = ("Input", "MemoryData", "Data", "ImageData", "HDF5Data")
 
 
-@layer_type("Input", "MemoryData", "Data", "ImageData", "HDF5Data")
+@layer_type(*INPUT_TYPES)
 def fed(layer: Layer) -> list[Tensor]:
     """Tops that the caller fills. A shape from the caller replaces the layer's own."""
     layer.is_input = True
-    shapes = {**dict(zip(layer.definition.top, _declared_shapes(layer), strict=False)), **layer.input_shapes}
+    _per_top(layer, layer.definition.input_param.shape, "shape")  # checks their number
+    shapes = {**declared_shapes(layer.definition), **layer.input_shapes}
     for top in layer.definition.top:
         if top not in shapes:
             raise layer.error(f"the shape of '{top}' is not known. Use an Input layer that gives it.", "top")
     return [Tensor(tuple(shapes[top])) for top in layer.definition.top]
 
 
-def _declared_shapes(layer: Layer) -> list[Shape]:
-    if layer.definition.type == "MemoryData":
-        settings = layer.definition.memory_data_param
-        return [
-            (settings.batch_size, settings.channels, settings.height, settings.width),
-            (settings.batch_size,),
-        ]
-    return [tuple(shape.dim) for shape in _per_top(layer, layer.definition.input_param.shape, "shape")]
+def declared_shapes(definition: pb.LayerParameter) -> dict[str, Shape]:
+    """The shapes that an Input or MemoryData layer gives its tops."""
+    shapes = [tuple(shape.dim) for shape in definition.input_param.shape]
+    if definition.type == "MemoryData":
+        settings = definition.memory_data_param
+        batch = settings.batch_size
+        shapes = [(batch, settings.channels, settings.height, settings.width), (batch,)]
+    return dict(zip(definition.top, cycle(shapes) if len(shapes) == 1 else shapes, strict=False))
 
 
 @layer_type("DummyData")
@@ -43,7 +46,7 @@ def dummy_data(layer: Layer) -> list[Tensor]:
         raise layer.error("give either shape, or all of num, channels, height and width.", "dummy_data_param")
     fillers = _per_top(layer, settings.data_filler or [pb.FillerParameter()], "data_filler")
     return [
-        layer.source(shape, checked_filler(layer, filler, "data_filler", shape), filler.type != "constant")
+        layer.generate(shape, checked_filler(layer, filler, "data_filler", shape), filler.type != "constant")
         for shape, filler in zip(shapes or zip(*old, strict=True), fillers, strict=True)
     ]
 

@@ -1,7 +1,5 @@
 """A layer being lowered: its definition, and all that it adds to the net besides nodes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -48,7 +46,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Source:
+class Generated:
     """A leaf that the net fills itself: once, or before every pass."""
 
     tensor: Tensor
@@ -57,7 +55,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Classifier:
+class Scoring:
     """What a loss or an Accuracy layer expects of its labels."""
 
     scores: str
@@ -78,10 +76,10 @@ class Layer:
     loss_weights: list[float] = field(default_factory=list)
     parameters: list[Parameter] = field(default_factory=list)
     blob_shapes: list[Shape] = field(default_factory=list)  # differ from the parameters' only if PERMISSIVE
-    sources: list[Source] = field(default_factory=list)
+    generated: list[Generated] = field(default_factory=list)
     carried: dict[Tensor, Tensor] = field(default_factory=dict)  # a leaf, and its value in the next pass
     warnings: list[tuple[str, str]] = field(default_factory=list)  # (message, field)
-    classifier: Classifier | None = None
+    scoring: Scoring | None = None
     is_input: bool = False  # the caller fills its tops
     lacks_filler: bool = False  # its first parameter is a weight matrix that starts at zero
     uses_stored_statistics: bool = False
@@ -124,9 +122,9 @@ class Layer:
         self.check(-len(x.shape) <= axis < len(x.shape), field, axis, f"an axis of {self.describe(0, x)}")
         return axis % len(x.shape)
 
-    def source(self, shape: Shape, fill: Fill, every_pass: bool = False) -> Tensor:
-        self.sources.append(Source(Tensor(shape), fill, every_pass))
-        return self.sources[-1].tensor
+    def generate(self, shape: Shape, fill: Fill, every_pass: bool = False) -> Tensor:
+        self.generated.append(Generated(Tensor(shape), fill, every_pass))
+        return self.generated[-1].tensor
 
     def parameter(self, shape: Shape, fill: Fill, is_statistic: bool = False) -> Tensor:
         """The layer's next blob, in Caffe's order."""

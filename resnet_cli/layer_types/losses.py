@@ -34,11 +34,11 @@ def softmax_loss(
     if mix and mix.shape != (labels.size, 2):
         raise layer.misfit(scores, 2, mix, "mixup needs a partner's label and share for each label")
 
-    extras = ([layer.source((classes,), constant(weights))] if weights else []) + ([mix] if mix else [])
-    targets = Targets(scores.shape, axis, divisor, ignored, smoothing, weighted=bool(weights))(
-        labels, *extras
-    )
-    return SoftmaxLoss(axis).apply(scores, targets)[: 1 + (len(layer.definition.top) > 1)]
+    extras = ([layer.generate((classes,), constant(weights))] if weights else []) + ([mix] if mix else [])
+    op = Targets(scores.shape, axis, divisor, ignored, smoothing, weighted=bool(weights))
+    targets = op(labels, *extras)
+    loss, probabilities = SoftmaxLoss(axis).apply(scores, targets)
+    return (loss, probabilities) if len(layer.definition.top) > 1 else (loss,)
 
 
 @layer_type("SigmoidCrossEntropyLoss", is_loss=True)
@@ -69,9 +69,8 @@ def hinge_loss(layer: Layer, scores: Tensor, labels: Tensor) -> Tensor:
     classify(layer, scores, labels, rows.shape[1])
     power = 2 if settings.norm == settings.L2 else 1
     one_hot = Targets(rows.shape, axis=1)(labels)
-    return _total(
-        pointwise(lambda x, true: maximum(1 + x * (1 - 2 * true), 0) ** power, rows, one_hot), batch
-    )
+    costs = pointwise(lambda x, true: maximum(1 + x * (1 - 2 * true), 0) ** power, rows, one_hot)
+    return _total(costs, batch)
 
 
 def _divisor(settings: Loss, usual: int, batch: int, labels: int) -> int | None:

@@ -25,9 +25,8 @@ def batch_norm(layer: Layer, bottom: Tensor) -> Tensor:
     sums = [layer.parameter((size,), constant(0), is_statistic=True) for size in (channels, channels, 1)]
 
     testing = layer.phase == pb.TEST
-    layer.uses_stored_statistics = (
-        settings.use_global_stats if settings.HasField("use_global_stats") else testing
-    )
+    is_set = settings.HasField("use_global_stats")
+    layer.uses_stored_statistics = settings.use_global_stats if is_set else testing
     if layer.uses_stored_statistics:
         mean, variance = pointwise_many(
             lambda m, v, s: [where(s > 0, total / s, 0) for total in (m, v)], *sums

@@ -1,11 +1,22 @@
 """Layers that read class scores: Softmax, ArgMax and Accuracy."""
 
 from resnet_cli.config import schema as pb
-from resnet_cli.layer_types.layer import Classifier, Layer
+from resnet_cli.layer_types.layer import Layer, Scoring
 from resnet_cli.layer_types.registry import layer_type
 from resnet_cli.ops.classes import Accuracy, Softmax, TopK
 from resnet_cli.ops.graph import Tensor
 from resnet_cli.ops.layout import Concat, reshape
+
+
+def class_scores(net: pb.NetParameter) -> str | None:
+    """The blob that holds a net's class scores: what its last Accuracy reads, or else its last class loss.
+
+    It is the last, because auxiliary classifiers come earlier.
+    """
+    for types in ["Accuracy"], ["SoftmaxWithLoss", "HingeLoss", "SigmoidCrossEntropyLoss"]:
+        if readers := [layer for layer in net.layer if layer.type in types and layer.bottom]:
+            return readers[-1].bottom[0]
+    return None
 
 
 def ignored_label(settings: pb.LossParameter | pb.AccuracyParameter) -> int | None:
@@ -24,7 +35,7 @@ def classify(
     if labels.size * classes != scores.size:
         rule = f"{classes} classes need {scores.size // classes} labels, each a class index"
         raise layer.misfit(scores, 1, labels, rule)
-    layer.classifier = Classifier(layer.definition.bottom[0], labels, classes, ignored, divides_by_labels)
+    layer.scoring = Scoring(layer.definition.bottom[0], labels, classes, ignored, divides_by_labels)
 
 
 def _check_top_k(layer: Layer, top_k: int, classes: int) -> None:
@@ -42,9 +53,8 @@ def accuracy(layer: Layer, scores: Tensor, labels: Tensor) -> tuple[Tensor, ...]
     axis, ignored = layer.axis(scores, settings.axis), ignored_label(settings)
     classify(layer, scores, labels, scores.shape[axis], ignored, divides_by_labels=True)
     _check_top_k(layer, settings.top_k, scores.shape[axis])
-    return Accuracy(axis, settings.top_k, ignored, per_class=len(layer.definition.top) > 1).apply(
-        scores, labels
-    )
+    per_class = len(layer.definition.top) > 1
+    return Accuracy(axis, settings.top_k, ignored, per_class).apply(scores, labels)
 
 
 @layer_type("ArgMax")

@@ -41,9 +41,8 @@ def slice_(layer: Layer, x: Tensor) -> tuple[Tensor, ...]:
         )
     bounds = [0, *points, length] if points else range(0, length + 1, length // count)
     sizes = tuple(stop - start for start, stop in itertools.pairwise(bounds))
-    layer.check(
-        min(sizes) > 0, "slice_point", points, f"rising, and inside axis {axis} of {layer.describe(0, x)}"
-    )
+    expected = f"rising, and inside axis {axis} of {layer.describe(0, x)}"
+    layer.check(min(sizes) > 0, "slice_point", points, expected)
     return Slice(axis, sizes).apply(x)
 
 
@@ -97,7 +96,6 @@ def permute(layer: Layer, x: Tensor) -> Tensor:
 def shuffle_channel(layer: Layer, x: Tensor) -> Tensor:
     groups = layer.definition.shuffle_channel_param.group
     layer.check_axes(x, 4, 4)
-    layer.check(
-        groups > 0 and x.shape[1] % groups == 0, "group", groups, f"a divisor of the {x.shape[1]} channels"
-    )
+    divides = groups > 0 and x.shape[1] % groups == 0
+    layer.check(divides, "group", groups, f"a divisor of the {x.shape[1]} channels")
     return ChannelShuffle(groups)(x)

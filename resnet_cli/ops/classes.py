@@ -1,7 +1,5 @@
 """Ops on class scores and labels. Scores have their classes along `axis`; labels have all the other axes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,9 +26,6 @@ def _labels_and_classes(xp: Namespace, labels: Array, shape: Shape, axis: int) -
 @dataclass(frozen=True)
 class Softmax(ArrayOp):
     axis: int
-
-    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
-        return inputs
 
     def forward(self, xp: Namespace, scores: Array) -> Array:
         return _softmax(xp, scores, self.axis)[0]
@@ -78,7 +73,7 @@ class Targets(Op):
 
     def forward(self, xp: Namespace, labels: Array, *extras: Array) -> Array:
         hard = self._one_hot(xp, labels)
-        for mix in extras[self.weighted :]:
+        for mix in extras[1:] if self.weighted else extras:
             share = mix[:, 1].reshape(with_axis(self.shape, self.axis, 1))
             hard = hard + share * (self._one_hot(xp, mix[:, 0]) - hard)
         soft = hard
@@ -113,7 +108,7 @@ class Accuracy(Op):
     per_class: bool = False
 
     def shapes(self, *inputs: Shape) -> Sequence[Shape]:
-        return [(), (inputs[0][self.axis],)][: 1 + self.per_class]
+        return [(), (inputs[0][self.axis],)] if self.per_class else [()]
 
     def forward(self, xp: Namespace, scores: Array, labels: Array) -> tuple[Array, ...]:
         truth, classes = _labels_and_classes(xp, labels, scores.shape, self.axis)
@@ -129,7 +124,8 @@ class Accuracy(Op):
 
         counted = xp.ones_like(right) if self.ignored is None else truth != self.ignored
         others = tuple(axis for axis in range(scores.ndim) if axis != self.axis)
-        return (share(counted, None), share(counted & hits, others))[: 1 + self.per_class]
+        overall = share(counted, None)
+        return (overall, share(counted & hits, others)) if self.per_class else (overall,)
 
 
 @dataclass(frozen=True)

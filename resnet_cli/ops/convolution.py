@@ -1,7 +1,5 @@
 """Convolution, its transpose and its weight gradient. On matrices it is an inner product, x @ w.T."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -36,8 +34,10 @@ class Convolution(Op):
     def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
         (x, w), (dy,) = node.inputs, dys
         assert dy
-        results = iter(ConvolutionBackward(self, x.shape, *wanted).apply(dy, w, *[x][: wanted[1]]))
-        return [next(results) if want else None for want in wanted]
+        to_input, to_weights = wanted
+        inputs = (dy, w, x) if to_weights else (dy, w)
+        results = ConvolutionBackward(self, x.shape, to_input, to_weights).apply(*inputs)
+        return [results[0] if to_input else None, results[-1] if to_weights else None]
 
     def rows(self, image: Array) -> Array:
         """A channels-last map as (groups, pixels, channels of a group)."""
@@ -62,7 +62,8 @@ class ConvolutionBackward(Op):
     to_weights: bool = False
 
     def shapes(self, *inputs: Shape) -> Sequence[Shape]:
-        return [self.input_shape] * self.to_input + [inputs[1]] * self.to_weights
+        dx, dw = self.input_shape, inputs[1]
+        return [shape for shape, wanted in [(dx, self.to_input), (dw, self.to_weights)] if wanted]
 
     def flops(self, node: Node) -> int:
         dy, w = node.inputs[:2]

@@ -42,9 +42,9 @@ class Node:
 class Op(ABC):
     """A pure function of tensors. Subclasses are frozen dataclasses that hold its settings."""
 
-    @abstractmethod
     def shapes(self, *inputs: Shape) -> Sequence[Shape]:
-        """The shape of each output."""
+        """The shape of each output. By default there is one, shaped like the first input."""
+        return inputs[:1]
 
     @abstractmethod
     def forward(self, xp: Namespace, /, *args: Any, **kwargs: Any) -> Array | tuple[Array, ...]:

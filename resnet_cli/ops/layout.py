@@ -1,7 +1,5 @@
 """Ops that move, repeat or add up values. Each is linear, and its gradient is another op of this file."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence
@@ -27,9 +25,6 @@ def with_axis(shape: Shape, axis: int, size: int) -> Shape:
 
 @dataclass(frozen=True)
 class Detach(Op):
-    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
-        return inputs
-
     def forward(self, xp: Namespace, x: Array) -> Array:
         return x
 
@@ -145,9 +140,6 @@ class ChannelShuffle(Op):
 
     groups: int
 
-    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
-        return inputs
-
     def forward(self, xp: Namespace, x: Array) -> Array:
         image = to_map(x)
         by_group = image.reshape(-1, self.groups, x.shape[1] // self.groups)
@@ -162,9 +154,6 @@ class NeighbourSum(Op):
     """Adds to each channel those within `radius` of it."""
 
     radius: int
-
-    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
-        return inputs
 
     def forward(self, xp: Namespace, x: Array) -> Array:
         total = x.copy(order="K")

@@ -22,7 +22,7 @@ def scrambled(bits: Array, key: Iterable[Array]) -> Array:
 
 @dataclass(frozen=True)
 class Noise(Op):
-    """A key of two whole numbers below LEVELS gives uniform ones: a hash of the key and each one's place."""
+    """Uniform whole numbers below LEVELS. Each is a hash of its index and the input, a two-number key."""
 
     shape: Shape
 
@@ -30,7 +30,6 @@ class Noise(Op):
         return [self.shape]
 
     def forward(self, xp: Namespace, key: Array) -> Array:
-        bits = scrambled(
-            xp.arange(math.prod(self.shape), dtype=xp.uint32), key.astype(xp.uint32).reshape(2, 1)
-        )
+        indices = xp.arange(math.prod(self.shape), dtype=xp.uint32)
+        bits = scrambled(indices, key.astype(xp.uint32).reshape(2, 1))
         return laid_out(bits.view(xp.int32), self.shape)  # signed integers convert to floats faster

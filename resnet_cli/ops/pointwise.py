@@ -1,7 +1,5 @@
 """Elementwise maths and per-channel reductions: all that BatchNorm, activations and update rules need."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

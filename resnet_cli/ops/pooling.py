@@ -1,7 +1,5 @@
 """Max and average pooling. The caller chooses the number of windows, so the last may overhang the image."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -40,9 +40,8 @@ def check_solver(config: pb.SolverParameter) -> None:
     _check_rule(config)
     _check_policy(config)
     if config.snapshot_format == config.HDF5:
-        _warn(
-            config, "snapshot_format", "HDF5 snapshots are not supported; writing BINARYPROTO ones instead."
-        )
+        message = "HDF5 snapshots are not supported; writing BINARYPROTO ones instead."
+        _warn(config, "snapshot_format", message)
     for field in ("snapshot_diff", "debug_info"):
         if getattr(config, field):
             _warn(config, field, f"{field} is not supported; training is the same without it.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from string import ascii_lowercase
 from typing import Any, Literal, NamedTuple
 
-from resnet_cli.config.netspec import Layer, NetSpec, Top
+from resnet_cli.config.netspec import LayerSpec, NetSpec, Top
 from resnet_cli.config.netspec import params as P
 from resnet_cli.errors import ResnetError
 
@@ -16,7 +16,7 @@ FROZEN = {"lr_mult": 0, "decay_mult": 0}
 EXPANSION = 4  # a bottleneck's output channels over its inner ones
 
 
-class Order(NamedTuple):
+class BlockOrder(NamedTuple):
     """Where a residual block normalises and rectifies, apart from between its convolutions."""
 
     before: tuple[Step, ...] = ()  # at the start of the branch
@@ -26,11 +26,11 @@ class Order(NamedTuple):
 
 # He et al. 2016, "Identity Mappings in Deep Residual Networks".
 ORDERS = {
-    "original": Order(tail=("norm",), after=("relu",)),
-    "bn-after-add": Order(after=("norm", "relu")),
-    "relu-before-add": Order(tail=("norm", "relu")),
-    "relu-preact": Order(before=("relu",), tail=("norm",)),
-    "full-preact": Order(before=("norm", "relu")),
+    "original": BlockOrder(tail=("norm",), after=("relu",)),
+    "bn-after-add": BlockOrder(after=("norm", "relu")),
+    "relu-before-add": BlockOrder(tail=("norm", "relu")),
+    "relu-preact": BlockOrder(before=("relu",), tail=("norm",)),
+    "full-preact": BlockOrder(before=("norm", "relu")),
 }
 SHORTCUTS = ("projection", "zero-pad", "none")
 
@@ -110,7 +110,7 @@ class Blocks:
     def add(self, name: str, type_name: str, *bottoms: Top, **settings: Any) -> Top:
         """Any layer, and its first top. Settings of None are left out."""
         given = {key: value for key, value in settings.items() if value is not None}
-        top = self.net[name] = Layer(type_name, *bottoms, **given).tops[0]
+        top = self.net[name] = LayerSpec(type_name, *bottoms, **given).tops[0]
         return top
 
     def convolution(
@@ -151,9 +151,8 @@ class Blocks:
         return x
 
     def _normalise(self, names: Unit, x: Top, in_place: bool) -> Top:
-        statistics = (
-            {"use_global_stats": True} if self.frozen else {"moving_average_fraction": self.moving_average}
-        )
+        moving = {"moving_average_fraction": self.moving_average}
+        statistics = {"use_global_stats": True} if self.frozen else moving
         x = self.add(names.norm, "BatchNorm", x, in_place=in_place, **statistics)
         param = [FROZEN] * 2 if self.frozen else self.scale_params
         return self.add(names.scale, "Scale", x, in_place=True, bias_term=True, param=param)

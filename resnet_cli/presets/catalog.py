@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from resnet_cli.engine.pretrained import IMAGENET_STATISTICS
 from resnet_cli.errors import ResnetError
 from resnet_cli.presets import datasets, families, inputs
 from resnet_cli.presets.blocks import FROZEN, TORCHVISION_NAMES, Blocks, Fields
 from resnet_cli.presets.datasets import Data
 from resnet_cli.presets.recipe import Body, Recipe, Schedule
+from resnet_cli.runs.pretrained import IMAGENET_STATISTICS
 
 NESTEROV = dict(type="Nesterov", momentum=0.9)
 ADAM = dict(type="Adam", momentum=0.9, momentum2=0.999)

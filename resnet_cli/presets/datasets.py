@@ -6,9 +6,9 @@ from os import PathLike
 from typing import NamedTuple
 
 from resnet_cli.data import DEMO_DATA, describe
-from resnet_cli.data.source import Source
-from resnet_cli.engine.pretrained import IMAGENET_STATISTICS
+from resnet_cli.data.sources.source import Source
 from resnet_cli.presets.blocks import Fields
+from resnet_cli.runs.pretrained import IMAGENET_STATISTICS
 
 Shape = tuple[int, int, int]  # (C, H, W)
 Statistics = tuple[Sequence[float], Sequence[float]]  # each channel's mean and std, for pixels of 0 to 255

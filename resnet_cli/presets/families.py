@@ -45,9 +45,8 @@ def imagenet_resnet(blocks: Blocks, x: Top, depth: int, frozen: int = 0) -> Top:
     x = replace(blocks, frozen=frozen > 0).unit(blocks.naming.stem, x, 64, kernel=7, stride=2)
     x = blocks.max_pool("maxpool", x, kernel=3, pad=1, round_mode=P.Pooling.FLOOR)
     stages = [Stage(64 << i, count, stride=2 if i else 1) for i, count in enumerate(IMAGENET_DEPTHS[depth])]
-    return blocks.global_pool(
-        "avgpool", replace(blocks, bottleneck=depth >= 50).stages(x, 64, stages, frozen)
-    )
+    features = replace(blocks, bottleneck=depth >= 50).stages(x, 64, stages, frozen)
+    return blocks.global_pool("avgpool", features)
 
 
 def resnet10(blocks: Blocks, x: Top) -> Top:

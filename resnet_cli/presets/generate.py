@@ -8,7 +8,7 @@ from typing import Any
 
 from resnet_cli.config import array_to_blob, suggest, to_text
 from resnet_cli.config import schema as pb
-from resnet_cli.data.convert import compute_mean
+from resnet_cli.data.tools.convert import compute_mean
 from resnet_cli.engine.model import Model
 from resnet_cli.engine.summary import summarize
 from resnet_cli.errors import ResnetError
@@ -22,7 +22,7 @@ NET, DEPLOY, SOLVER = "net.cfg", "deploy.cfg", "solver.cfg"
 
 
 @dataclass(frozen=True)
-class Run:
+class GeneratedRun:
     """What `gen-net` writes."""
 
     folder: Path
@@ -35,12 +35,9 @@ class Run:
     @cached_property
     def files(self) -> dict[str, bytes]:
         """The content of each file, by its name in the folder."""
-        note = (
-            ""
-            if self.solver.snapshot_prefix
-            else "# With no snapshot_prefix, output goes beside this file.\n"
-        )
-        texts = {NET: to_text(self.net), DEPLOY: to_text(self.deploy), SOLVER: note + to_text(self.solver)}
+        texts = {NET: to_text(self.net), DEPLOY: to_text(self.deploy), SOLVER: to_text(self.solver)}
+        if not self.solver.snapshot_prefix:
+            texts[SOLVER] = "# With no snapshot_prefix, output goes beside this file.\n" + texts[SOLVER]
         files = {name: text.encode() for name, text in texts.items()}
         if self.data.source and self.net.layer[0].transform_param.mean_file:
             mean = compute_mean(self.data.source, size=None, advance=lambda _: None)
@@ -89,7 +86,7 @@ def generate(
     ranks: int = 1,
     classes: int | None = None,
     **options: Any,
-) -> Run:
+) -> GeneratedRun:
     """The preset `name` for `data`, or for its usual data set. `options` are the preset's own."""
     preset = find_preset(name)
     for option in options.keys() - own_options(preset):
@@ -109,13 +106,13 @@ def generate(
     solver = recipes.solver(recipe, batch_size, ranks, epochs or recipe.schedule.epochs)
     solver.net = NET
     net = recipes.training_net(recipe, model, batch_size)
-    run = Run(folder, data, net, recipes.deploy_net(recipe, model), solver, parameters)
+    run = GeneratedRun(folder, data, net, recipes.deploy_net(recipe, model), solver, parameters)
     if recipe.stock:
         _spell_out_paths(run)
     return run
 
 
-def _spell_out_paths(run: Run) -> None:
+def _spell_out_paths(run: GeneratedRun) -> None:
     """Caffe 1.0 needs a snapshot prefix, and looks for files only from the working directory."""
     folder = run.folder.absolute() if run.data.source else run.folder
     run.solver.net = str(folder / NET)

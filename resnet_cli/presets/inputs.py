@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 from resnet_cli.config import schema as pb
-from resnet_cli.engine.pretrained import IMAGENET_STATISTICS
 from resnet_cli.errors import ResnetError
 from resnet_cli.presets.blocks import Fields
 from resnet_cli.presets.datasets import MNIST_STATISTICS, Data, Shape, Statistics
+from resnet_cli.runs.pretrained import IMAGENET_STATISTICS
 
 MEAN_FILE = "mean.binaryproto"
 TINY = 64  # the largest side at which shifting an image is better than cutting a piece out of it

@@ -5,7 +5,7 @@ import math
 from resnet_cli.config import error_at, suggest
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.net import Net
-from resnet_cli.training.tester import Outputs
+from resnet_cli.evaluation.tester import Outputs
 
 
 class Best:
@@ -16,9 +16,8 @@ class Best:
             field = "keep_best" if config.keep_best else "early_stop_patience"
             raise error_at(config, f"{field} needs tests. Set test_iter and test_interval.", field)
         scalars = [name for name, top in net.model.outputs.items() if top.size == 1]
-        likely = [name for name in scalars if "accuracy" in name] + [
-            n for n in scalars if n in net.loss_weights
-        ]
+        likely = [name for name in scalars if "accuracy" in name]
+        likely += [name for name in scalars if name in net.loss_weights]
         self.output = config.monitor or next(iter(likely), "")
         if self.output not in scalars:
             found = f"monitor is '{self.output}', and the test net's single-valued outputs are {scalars}."
@@ -37,6 +36,5 @@ class Best:
         return better
 
     def out_of_patience(self, iteration: int) -> bool:
-        return (
-            0 < self._config.early_stop_patience <= (iteration - self.iteration) // self._config.test_interval
-        )
+        tests_without_gain = (iteration - self.iteration) // self._config.test_interval
+        return 0 < self._config.early_stop_patience <= tests_without_gain

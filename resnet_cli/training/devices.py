@@ -1,4 +1,4 @@
-"""Choose a process's back end from the flags, the solver and its place among the ranks of its host."""
+"""Choose a process's back end from the flags, the solver and its place among the ranks of its machine."""
 
 import logging
 import os
@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from resnet_cli import backends
 from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
-from resnet_cli.training.ranks import JobError, Ranks
+from resnet_cli.system.cores import usable_cores
+from resnet_cli.system.ranks import JobError, Ranks
 
 logger = logging.getLogger(__name__)
 
@@ -15,7 +16,7 @@ logger = logging.getLogger(__name__)
 def choose_backend(
     config: pb.SolverParameter, ranks: Ranks, threads: int | None = None, gpus: Sequence[int] | None = None
 ) -> backends.Backend:
-    """`gpus` has a card for each rank on a host; if it is empty, they count up from 0."""
+    """`gpus` has a card for each rank on a machine; if it is empty, they count up from 0."""
     if gpus is not None:
         return backends.select(threads=threads, gpu=_card(gpus, ranks))
     if config.HasField("solver_mode") and config.solver_mode == config.GPU:
@@ -31,7 +32,7 @@ def _card(gpus: Sequence[int], ranks: Ranks) -> int:
     if gpus and len(gpus) != ranks.local_size:
         remedy = f"mpiexec -n {len(gpus)} resnet train ..." if len(gpus) > 1 else "-gpu all"
         raise ResnetError(
-            f"-gpu names {len(gpus)} card(s) for {ranks.local_size} process(es) on this host, and each "
+            f"-gpu names {len(gpus)} card(s) for {ranks.local_size} process(es) on this machine, and each "
             f"process drives one. Use: {remedy}"
         )
     return gpus[ranks.local_rank] if gpus else ranks.local_rank
@@ -48,6 +49,6 @@ def check_same_backend(backend: backends.Backend, ranks: Ranks) -> None:
 def share_of_cores(ranks: Ranks) -> int:
     """This rank's part of the cores that it may run on. Ranks that a launcher has bound apart keep theirs."""
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
-    everyone = ranks.gather((ranks.host, cores))
-    rivals = sum(host == ranks.host and not cores.isdisjoint(theirs) for host, theirs in everyone)
-    return max(backends.usable_cores() // rivals, 1)
+    everyone = ranks.gather((ranks.machine, cores))
+    rivals = sum(machine == ranks.machine and not cores.isdisjoint(theirs) for machine, theirs in everyone)
+    return max(usable_cores() // rivals, 1)

@@ -11,15 +11,15 @@ from pathlib import Path
 
 from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
-from resnet_cli.training import log
+from resnet_cli.evaluation.tester import Outputs
+from resnet_cli.runs import log
+from resnet_cli.runs.files import RunFiles
+from resnet_cli.system.ranks import JobError
+from resnet_cli.system.signals import Request, Signals
 from resnet_cli.training.best import Best
-from resnet_cli.training.checkpoint import Saver
-from resnet_cli.training.ranks import JobError
 from resnet_cli.training.reporter import Reporter
-from resnet_cli.training.signals import Request, Signals
+from resnet_cli.training.snapshot import Saver
 from resnet_cli.training.solver import DivergedError, Solver
-from resnet_cli.training.storage import RunFiles
-from resnet_cli.training.tester import Outputs
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Loop:
         self._interrupted = False
         self._bar = None
         if self._ranks.leads and sys.stderr.isatty():
-            from resnet_cli.training.progress import ProgressBar
+            from resnet_cli.training.progress_bar import ProgressBar
 
             self._bar = ProgressBar(solver)
 
@@ -108,13 +108,8 @@ class Loop:
                 self._test()
         self._reporter.flush()
         self._look()
-        if self._best and self._best.output in self._tested[1]:
-            logger.info(
-                "The best %s was %g, at iteration %d.",
-                self._best.output,
-                self._best.score,
-                self._best.iteration,
-            )
+        if (best := self._best) and best.output in self._tested[1]:
+            logger.info("The best %s was %g, at iteration %d.", best.output, best.score, best.iteration)
         if self._interrupted:
             logger.info("Optimization stopped early. To go on, run the same command with -snapshot latest.")
         else:
@@ -134,11 +129,10 @@ class Loop:
             raise JobError(f"{problem}\n{self._last_snapshot()}") from None
 
     def _serve_requests(self) -> None:
-        requests = self._signals.take() | (
-            Request.LOOK if time.monotonic() > self._next_look else Request.NONE
-        )
-        if not (requests := Request(self._ranks.any_bits(requests))):
-            return
+        requests = self._signals.take()
+        if time.monotonic() > self._next_look:
+            requests |= Request.LOOK
+        requests = Request(self._ranks.any_bits(requests))
         if Request.LOOK in requests:
             self._look()
         if Request.SNAPSHOT in requests:

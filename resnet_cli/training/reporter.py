@@ -1,15 +1,15 @@
-"""Tells of a run three ways: Caffe's log lines, the metrics CSV and the progress bar."""
+"""Reports training as Caffe's log lines and as rows of the metrics CSV."""
 
 import logging
 import time
 from pathlib import Path
 
 from resnet_cli.engine.net import Net
+from resnet_cli.evaluation.tester import Outputs, TestResult, read_outputs
 from resnet_cli.optim.rates import learning_rate
-from resnet_cli.training import log
-from resnet_cli.training.metrics import Metrics
+from resnet_cli.runs import log
+from resnet_cli.runs.metrics import MetricsWriter
 from resnet_cli.training.solver import Solver
-from resnet_cli.training.tester import Outputs, TestResult, read_outputs
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class Reporter:
         columns = ["epoch", "seconds", "lr", "loss", *_columns("train", solver.net)]
         for index, tester in enumerate(solver.testers):
             columns += _columns(_test_name(index), tester.fed.net)
-        self._metrics = Metrics(path, columns, solver.iter) if path else None
+        self._metrics = MetricsWriter(path, columns, solver.iter) if path else None
 
     @property
     def seconds(self) -> float:
@@ -37,9 +37,8 @@ class Reporter:
         self._last_display = now, solver.iter
         loss, rate, outputs = self._loss(), learning_rate(config, iteration), read_outputs(solver.net)
         if config.display:
-            speed = (
-                f"{(solver.iter - earlier) / (now - then):g} iter/s, {now - then:g}s/{config.display} iters"
-            )
+            per_second = (solver.iter - earlier) / (now - then)
+            speed = f"{per_second:g} iter/s, {now - then:g}s/{config.display} iters"
             _routine(f"Iteration {iteration} ({speed}), loss = {loss:g}")
             _log_outputs("Train", outputs, solver.net.loss_weights)
             _routine(f"Iteration {iteration}, lr = {rate:g}")
@@ -74,9 +73,8 @@ class Reporter:
     def _add(self, iteration: int, cells: dict[str, float]) -> None:
         solver = self._solver
         if solver.fed.size:
-            cells["epoch"] = (
-                solver.position - (solver.iter - iteration) * solver.samples_per_step
-            ) / solver.fed.size
+            position = solver.position - (solver.iter - iteration) * solver.samples_per_step
+            cells["epoch"] = position / solver.fed.size
         if self._metrics:
             self._metrics.add(iteration, cells | {"seconds": round(self.seconds, 2)})
 

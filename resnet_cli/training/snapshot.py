@@ -1,197 +1,224 @@
-"""Snapshot files: Caffe's two messages, with a record of the run added and a checksum in front."""
+"""Saving a solver as a snapshot, restoring it exactly, and loading the weights that a run starts from."""
 
 from __future__ import annotations
 
 import logging
 import os
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from mmap import ACCESS_READ, mmap
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from google.protobuf.message import Message
+import numpy as np
 
-from resnet_cli.config import load_weights, read_binary
+from resnet_cli.config import blob_shape, blob_to_array, solver_nets, with_absolute_inputs, without_origins
 from resnet_cli.config import schema as pb
-from resnet_cli.config.loading import MAX_BINARY_BYTES
-from resnet_cli.engine import weights as net_weights
+from resnet_cli.data import FEED_TYPES, open_feed
 from resnet_cli.engine.net import Net
-from resnet_cli.engine.pretrained import is_pretrained, read_pretrained
+from resnet_cli.engine.parameters import ParameterStore
+from resnet_cli.engine.weights import copy_weights, require_loaded
 from resnet_cli.errors import ResnetError
-from resnet_cli.files import replacing, start_syncing
-from resnet_cli.training.wire import Chunks, serialized, size_of
+from resnet_cli.evaluation.fed_net import FedNet
+from resnet_cli.evaluation.shapes import has_inputs
+from resnet_cli.files import PathName
+from resnet_cli.layer_types import Layer
+from resnet_cli.ops.graph import Array
+from resnet_cli.optim.rates import stage
+from resnet_cli.runs import wire
+from resnet_cli.runs.snapshot_format import FORMAT_VERSION, Snapshot, write_sealed
+from resnet_cli.runs.weights import open_weights
+
+if TYPE_CHECKING:
+    from resnet_cli.training.solver import Solver
 
 logger = logging.getLogger(__name__)
 
-# Fields may be added freely. This goes up only when an older release would misread a file.
-FORMAT_VERSION = 1
 
-_SEAL_BYTES = 6  # a two-byte tag and the checksum
-_SYNC_BYTES = 4 << 20  # the disk takes a file in pieces of this size, while the next is prepared
-_SEAL_TAG = pb.SolverState(checksum=0).SerializeToString()[:2]
-_STATE_TAG = pb.SolverState(iter=0).SerializeToString()[:1]  # a net has no number in field 1
-_HDF5_SIGNATURE = b"\x89HDF"
-
-
-class NewerFormatError(ResnetError):
-    """The file is whole, and only a later release can read it."""
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    path: Path  # of the state
-    state: pb.SolverState
-    model: pb.NetParameter
-
-
-def write_sealed(path: Path, content: Chunks, ending: Callable[[], bytes] = bytes) -> int:
-    """Write a serialized message behind its checksum, and return that. Caffe skips it as an unknown field.
-
-    `ending` gives a few more fields, once the others are written.
-    """
-
-    def chunks() -> Iterator[bytes | memoryview]:
-        yield from serialized(content)
-        yield ending()
-
-    if (size := _SEAL_BYTES + size_of(content)) > MAX_BINARY_BYTES:
-        raise ResnetError(f"{path} would have {size:,} bytes, and Caffe's format holds at most 2 GiB.")
-    checksum = unsynced = 0
-    try:
-        with replacing(path) as file:
-            file.seek(_SEAL_BYTES)
-            for chunk in chunks():
-                checksum = zlib.crc32(chunk, checksum)
-                file.write(chunk)
-                if file.tell() - unsynced > _SYNC_BYTES:
-                    start_syncing(file, unsynced)
-                    unsynced = file.tell()
-            file.seek(0)
-            file.write(pb.SolverState(checksum=checksum).SerializeToString())
-    except OSError as problem:
-        raise ResnetError(
-            f"Cannot write {path}: {problem.strerror}. Earlier snapshots are whole; "
-            "once that is mended, go on with -snapshot latest."
-        ) from None
-    return checksum
-
-
-def _is_state(path: Path) -> bool:
-    """Tell the two kinds of file apart by their first field."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(_SEAL_BYTES + 1)
-    except OSError as problem:
-        raise ResnetError(f"Cannot read {path}: {problem.strerror}.") from None
-    if start.startswith(_HDF5_SIGNATURE):
-        raise ResnetError(
-            f"{path} is an HDF5 snapshot, which is not supported. "
-            "Have Caffe save it again with snapshot_format: BINARYPROTO."
-        )
-    return start.startswith(_STATE_TAG, _SEAL_BYTES if start.startswith(_SEAL_TAG) else 0)
-
-
-def _verify(path: Path) -> None:
-    """Refuse a file that opens with a checksum and does not match it."""
-    with path.open("rb") as file:
-        if not (seal := file.read(_SEAL_BYTES)).startswith(_SEAL_TAG):
-            return
-        with mmap(file.fileno(), 0, access=ACCESS_READ) as mapped, memoryview(mapped) as content:
-            whole = len(content) > _SEAL_BYTES and seal[2:] == zlib.crc32(content[_SEAL_BYTES:]).to_bytes(
-                4, "little"
-            )
-    if not whole:
-        raise ResnetError(
-            f"{path} is truncated or damaged: it does not match its checksum. Use another snapshot."
-        )
-
-
-@contextmanager
-def _verified(path: Path) -> Iterator[None]:
-    """Verify the file on another core while the block parses it. Damage explains any error of the block's."""
-    with ThreadPoolExecutor(1) as pool:
-        verdict = pool.submit(_verify, path)
-        try:
-            yield
-        finally:
-            verdict.result()
-
-
-def _check_version(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise NewerFormatError(
-            f"{path} has snapshot format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade resnet-cli."
-        )
-
-
-def read_weights(path: Path) -> pb.NetParameter:
-    """A .caffemodel, ours or Caffe's."""
-    is_state = _is_state(path)
-    with _verified(path):
-        if is_state:
-            raise ResnetError(
-                f"{path} is a solver state, which holds no weights. Give its .caffemodel, or use -snapshot."
-            )
-        model = load_weights(path)
-    _check_version(path, model.record.format_version)
-    if model.record.folder:
-        for layer in model.record.net.layer:
-            _follow_move(layer, str(model.record.folder), path.absolute().parent)
-    return model
-
-
-def read_snapshot(path: Path) -> Snapshot:
-    """A .solverstate, ours or Caffe's, with the weights that belong to it."""
-    is_state = _is_state(path)
-    with _verified(path):
-        if not is_state:
-            kind = "weights" if read_binary(path, pb.NetParameter).ListFields() else "something else"
-            raise ResnetError(
-                f"{path} holds {kind}, not a solver state. To resume, give the .solverstate; "
-                "to start a new run from a .caffemodel, use -weights."
-            )
-        state = read_binary(path, pb.SolverState)
-    _check_version(path, state.record.format_version)
-    if state.iter < 0 or not isinstance(state.learned_net, str) or not state.learned_net:
-        raise ResnetError(f"{path} is truncated or damaged: it has no iteration and weights file.")
-    named = Path(state.learned_net)
-    places = [path.with_suffix(".caffemodel"), path.parent / named.name, named]  # the folder may have moved
-    if (found := next(filter(os.path.isfile, places), None)) is None:
-        raise ResnetError(
-            f"{path} needs its weights, {named.name}, which are neither beside it nor at {named}."
-        )
-    model = read_weights(found)
-    if state.record.HasField("model_checksum") and model.checksum != state.record.model_checksum:
-        raise ResnetError(f"{found} is not the file that was saved with {path}. Use another snapshot.")
-    return Snapshot(path, state, model)
-
-
-def read_model(path: str | os.PathLike[str]) -> pb.NetParameter:
-    """The weights and record of a snapshot, given either of its files."""
-    return read_snapshot(Path(path)).model if _is_state(Path(path)) else read_weights(Path(path))
-
-
-def _follow_move(message: Message, old_folder: str, new_folder: Path) -> None:
-    """Point each path that leads nowhere at the data that moved along with the snapshot, if there is any."""
-    for field, value in message.ListFields():
-        if isinstance(value, Message):
-            _follow_move(value, old_folder, new_folder)
-        elif isinstance(value, str) and os.path.isabs(value) and not os.path.exists(value):
-            moved = os.path.normpath(new_folder / os.path.relpath(value, old_folder))
-            if os.path.exists(moved):
-                setattr(message, field.name, moved + "/" * value.endswith("/"))
-
-
-def load_into(net: Net, sources: Iterable[str | os.PathLike[str]]) -> list[str]:
+def load_into(net: Net, sources: Iterable[PathName]) -> list[str]:
     """Load weights by layer name, later sources winning, and return the layers that got any."""
     loaded: dict[str, None] = {}
-    for source in map(str, sources):
-        weights = read_pretrained(source, net) if is_pretrained(source) else read_weights(Path(source))
-        names = net_weights.load_weights(net, weights, source)
+    for source in sources:
+        names = open_weights(source, allow_state=False).copy_into(net)
         logger.info("Loaded %d layers from %s: %s", len(names), source, ", ".join(names))
         loaded.update(dict.fromkeys(names))
     return list(loaded)
+
+
+class Saver:
+    """Writes the snapshots of one solver."""
+
+    def __init__(self, solver: Solver) -> None:
+        self._solver = solver
+        self._record = self._describe()  # now, while the config files are as they were read
+
+    def save_model(self, path: Path) -> None:
+        write_sealed(path, self._model(path))
+
+    def save(self, model_path: Path, state_path: Path, progress: pb.RunRecord) -> None:
+        """Write both at once. The state ends with the model's checksum, so it never exists without it."""
+        with ThreadPoolExecutor(1) as pool:
+            model = pool.submit(write_sealed, model_path, self._model(model_path))
+
+            def ending() -> bytes:
+                return pb.SolverState(record=pb.RunRecord(model_checksum=model.result())).SerializeToString()
+
+            try:
+                write_sealed(state_path, self._state(model_path, progress), ending)
+            except ResnetError:
+                if model.exception():  # a disk that is too full for both may have room for the weights
+                    self.save_model(model_path)
+                raise
+
+    def _model(self, path: Path) -> wire.Chunks:
+        """The weights that tests use, with their record."""
+        net, average = self._solver.net, self._solver.update.average
+        weights = net.backend.to_host(net.store.values if average is None else average)
+        head = pb.NetParameter(name=net.definition.name, record=self._record)
+        head.record.iter, head.record.folder = self._solver.iter, _as_text(path.absolute().parent)
+        layers = (chunk for layer in net.model.layers for chunk in _layer_field(layer, net.store, weights))
+        return [head.SerializeToString(), *layers]
+
+    def _state(self, model_path: Path, progress: pb.RunRecord) -> wire.Chunks:
+        solver, store = self._solver, self._solver.net.store
+        state = pb.SolverState(
+            iter=solver.iter,
+            learned_net=_as_text(model_path.absolute()),
+            current_step=stage(solver.config, solver.iter - 1),
+            record=progress,
+        )
+        record = state.record
+        record.format_version, record.seed, record.ranks = FORMAT_VERSION, solver.seed, solver.ranks.size
+        record.train_position = solver.position
+        record.recent_loss.extend(solver.recent_losses)
+        content: wire.Chunks = [state.SerializeToString()]
+        for flat in solver.update.history:
+            content += wire.blobs(state.HISTORY_FIELD_NUMBER, _unpack(store, flat))
+        if solver.update.average is not None:  # a reader merges this second `record` into the first
+            raw = wire.blobs(record.UNAVERAGED_FIELD_NUMBER, _unpack(store, store.values))
+            content += wire.nested(state.RECORD_FIELD_NUMBER, raw)
+        return content
+
+    def _describe(self) -> pb.ModelRecord:
+        solver = self._solver
+        fed = solver.testers[0].fed if solver.testers else solver.fed
+        net = fed.net.definition if solver.testers else _untested_net(solver)
+        record = pb.ModelRecord(
+            format_version=FORMAT_VERSION,
+            net=without_origins(with_absolute_inputs(net)),
+            solver=without_origins(solver.config),
+            preprocessing=fed.preprocessing if net is fed.net.definition else _preprocessing(net, fed),
+            class_names=solver.fed.class_names,
+        )
+        for layer in record.net.layer:
+            layer.ClearField("blobs")
+        return record
+
+
+def _layer_field(layer: Layer, store: ParameterStore, weights: Array) -> wire.Chunks:
+    definition = without_origins(layer.definition)
+    definition.ClearField("blobs")
+    blobs = zip(layer.parameters, layer.blob_shapes, strict=False)
+    arrays = [store.view(weights, parameter).reshape(shape) for parameter, shape in blobs]
+    content = [definition.SerializeToString(), *wire.blobs(definition.BLOBS_FIELD_NUMBER, arrays)]
+    return wire.nested(pb.NetParameter.LAYER_FIELD_NUMBER, content)
+
+
+def _untested_net(solver: Solver) -> pb.NetParameter:
+    """For a solver without tests: its net's TEST phase if that has data, else the training net."""
+    config = solver.config
+    if config.HasField("net") or config.HasField("net_param"):
+        with_test = pb.SolverParameter()
+        with_test.CopyFrom(config)
+        with_test.MergeFrom(pb.SolverParameter(test_iter=[1], test_interval=1))
+        if has_inputs(net := solver_nets(with_test)[1][0]):
+            return net
+    return solver.net.definition
+
+
+def _preprocessing(unbuilt: pb.NetParameter, training: FedNet) -> pb.Preprocessing | None:
+    """That of a test net which the solver does not run or, if its data is not there, that of training."""
+    if layer := next((layer for layer in unbuilt.layer if layer.type in FEED_TYPES), None):
+        with suppress(ResnetError), closing(open_feed(layer, pb.TEST, 0, training.class_names)) as feed:
+            return feed.preprocessing
+    return training.preprocessing
+
+
+def _as_text(path: Path) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _unpack(store: ParameterStore, flat: Array) -> list[Array]:
+    """An array for each parameter, as Caffe lists them: zeros for those that lie past the end of `flat`."""
+    host = store.backend.to_host(flat)
+    return [
+        store.view(host, p) if store.offsets[p] < len(host) else np.zeros(p.shape, np.float32)
+        for p in store.parameters
+    ]
+
+
+def _pack(store: ParameterStore, flat: Array, blobs: Sequence[pb.BlobProto], origin: Path) -> None:
+    for parameter, blob in zip(store.parameters, blobs, strict=True):
+        if np.prod(blob_shape(blob), dtype=object) != parameter.tensor.size:
+            raise ResnetError(
+                f"{origin} has the shape {blob_shape(blob)} where layer '{parameter.layer}' needs "
+                f"{parameter.shape}. Resume with the net that it was saved from, or use -weights."
+            )
+        if store.offsets[parameter] < len(flat):
+            try:
+                values = blob_to_array(blob).reshape(parameter.shape)
+            except ResnetError as problem:
+                raise ResnetError(f"{origin}: {problem}") from None
+            store.backend.assign(store.view(flat, parameter), values)
+
+
+def restore(solver: Solver, snapshot: Snapshot) -> None:
+    """Bring a new solver to where the snapshot's stood. It must have been given the snapshot's seed."""
+    state, record, store, update = snapshot.state, snapshot.state.record, solver.net.store, solver.update
+    count = len(store.parameters)
+    _check_fit(solver, snapshot)
+    require_loaded(solver.net, copy_weights(solver.net, snapshot.model, str(snapshot.path)))
+    for slot, flat in enumerate(update.history):
+        _pack(store, flat, state.history[slot * count : (slot + 1) * count], snapshot.path)
+    if update.average is not None:
+        update.average[...] = store.values
+    if record.unaveraged:
+        _pack(store, store.values, record.unaveraged, snapshot.path)
+    # Caffe saves no position in the data; go on where an unbroken run would be.
+    known = record.HasField("train_position")
+    solver.seek(state.iter, record.train_position if known else state.iter * solver.samples_per_step)
+    solver.recent_losses = list(record.recent_loss)
+    solver.check_weights()
+    if record.ranks not in (0, solver.ranks.size):
+        logger.warning(
+            f"{snapshot.path} was saved by {record.ranks} rank(s), and there are now {solver.ranks.size}. "
+            f"The data goes on where it stopped; an iteration now takes {solver.samples_per_step} samples, "
+            "and the rate and schedule are unchanged."
+        )
+
+
+def _check_fit(solver: Solver, snapshot: Snapshot) -> None:
+    state, saved, kind = snapshot.state, snapshot.model.record, solver.config.type
+    count = len(solver.net.store.parameters)
+    remedy = (
+        "Resume with the files that it was saved from, or start a new run from its .caffemodel with -weights."
+    )
+    if saved.HasField("solver") and _history_kind(saved.solver.type) != _history_kind(kind):
+        raise ResnetError(
+            f"{snapshot.path} holds the history of {saved.solver.type}, not of {kind}. {remedy}"
+        )
+    needed = count * len(solver.update.history)
+    if len(state.history) != needed or len(state.record.unaveraged) not in (0, count):
+        raise ResnetError(
+            f"{snapshot.path} has {len(state.history)} history blobs, and {kind} on this net needs {needed}. "
+            + remedy
+        )
+    before, now = list(saved.class_names), list(solver.fed.class_names)
+    if before and now and before != now:
+        raise ResnetError(
+            f"{snapshot.path} was trained on the classes {before}, and the data has {now}. {remedy}"
+        )
+
+
+def _history_kind(rule: str) -> str:
+    return {"Nesterov": "SGD", "AdamW": "Adam"}.get(rule, rule)

@@ -1,7 +1,5 @@
 """The solver: a training net and its update, stepped one iteration at a time."""
 
-from __future__ import annotations
-
 import logging
 import secrets
 from collections.abc import Callable, Sequence
@@ -15,12 +13,12 @@ from resnet_cli.backends.base import Call
 from resnet_cli.config import error_at, find_input, load_solver, locate, solver_nets
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.weights import check_weights, fresh_layers
+from resnet_cli.evaluation.fed_net import FedNet
+from resnet_cli.evaluation.tester import Tester, TestResult
 from resnet_cli.optim.checks import check_solver
-from resnet_cli.training.exchange import Exchange
-from resnet_cli.training.feeding import FedNet
-from resnet_cli.training.ranks import JobError, MpiRanks, Ranks
+from resnet_cli.system.ranks import JobError, MpiRanks, Ranks
+from resnet_cli.training.allreduce import Exchange
 from resnet_cli.training.snapshot import load_into
-from resnet_cli.training.tester import Tester, TestResult
 from resnet_cli.training.update import Update
 
 logger = logging.getLogger(__name__)
@@ -120,7 +118,8 @@ class Solver:
     def test(self, index: int = 0, abandon: Callable[[], bool] = lambda: False) -> TestResult:
         """The test that is due now. As in Caffe, each goes on in the data where the one before it stopped."""
         config, count = self.config, self.config.test_iter[index]
-        done = max(-(-self.iter // config.test_interval) - (not config.test_initialization), 0)
+        first = 0 if config.test_initialization else config.test_interval
+        done = len(range(first, self.iter, config.test_interval))
         batches = None if config.test_whole_set else range(done * count, (done + 1) * count)
         with self.update.averaged():
             return self.testers[index].run(batches, abandon=abandon)
@@ -154,16 +153,13 @@ class Solver:
         with np.errstate(all="ignore"):
             layer = self._first_bad_layer()
         place = f", first in layer '{layer}'" if layer else ""
-        remedy = (
-            f"Try a lower base_lr than {self.config.base_lr:g}, a warm-up (warmup_iter) or clip_gradients."
-        )
+        rate = self.config.base_lr
+        remedy = f"Try a lower base_lr than {rate:g}, a warm-up (warmup_iter) or clip_gradients."
+        if not self.iter:
+            remedy = "No update was made: check the data and the initial weights, not base_lr."
         raise DivergedError(
             f"A loss, gradient or weight is not finite (NaN or infinity) at iteration {self.iter}{place}.\n"
-            + (
-                remedy
-                if self.iter
-                else "No update was made: check the data and the initial weights, not base_lr."
-            )
+            + remedy
         )
 
     def _first_bad_layer(self) -> str | None:
@@ -186,9 +182,9 @@ class Solver:
         if self.config.iter_size > 1:
             self._sum = self.backend.zeros(net.store.learned)
             return [self._accumulate, *([exchange.send_all, exchange.finish] if exchange else [])]
-        return (
-            [exchange.run_pass, keep_loss, exchange.finish] if exchange else [*net.training.calls, keep_loss]
-        )
+        if exchange:
+            return [exchange.run_pass, keep_loss, exchange.finish]
+        return [*net.training.calls, keep_loss]
 
     def _accumulate(self) -> None:
         """Sum the gradients of `iter_size` batches, and average their losses."""
@@ -239,9 +235,9 @@ class Solver:
             size, batch = tester.fed.size, tester.fed.batch_size
             if size and size != batches * batch and not self.config.test_whole_set:
                 logger.warning(
-                    "%s: test_iter %d times batch_size %d is %d samples, but the test set has %d. "
-                    "Set test_whole_set: true to count each exactly once.",
-                    *(locate(self.config, f"test_iter[{index}]"), batches, batch, batches * batch, size),
+                    f"{locate(self.config, f'test_iter[{index}]')}: test_iter {batches} times batch_size "
+                    f"{batch} is {batches * batch} samples, but the test set has {size}. "
+                    "Set test_whole_set: true to count each exactly once."
                 )
 
     def _warn_about_preprocessing(self) -> None:
@@ -250,9 +246,9 @@ class Solver:
                 trained, tested = _normalisation(self.fed.preprocessing), _normalisation(fed.preprocessing)
                 if differing := [name for name in trained if trained[name] != tested[name]]:
                     logger.warning(
-                        "%s: the training and test layers differ in %s, which spoils tests and predictions. "
-                        "Give both the same transform.",
-                        *(locate(fed.net.definition), " and ".join(differing)),
+                        f"{locate(fed.net.definition)}: the training and test layers differ in "
+                        f"{' and '.join(differing)}, which spoils tests and predictions. "
+                        "Give both the same transform."
                     )
 
 

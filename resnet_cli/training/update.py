@@ -8,7 +8,7 @@ import numpy as np
 
 from resnet_cli.backends.base import ALIGNMENT
 from resnet_cli.config import schema as pb
-from resnet_cli.engine.parameters import Group, ParameterStore
+from resnet_cli.engine.parameters import ParameterGroup, ParameterStore
 from resnet_cli.engine.program import Program
 from resnet_cli.ops.formula import Expr, sqrt, where
 from resnet_cli.ops.graph import Array, Tensor
@@ -21,7 +21,7 @@ class Update:
     """Applies the store's gradients, which are sums over `iter_size` batches on each of `ranks` ranks.
 
     Call `prepare(step)`, then make `calls`. From the first update whose loss, gradients or statistics are
-    not finite, the weights stand still. The host can so look as seldom as it likes, and still find the
+    not finite, the weights stand still. So the caller may check only now and then, and still find the
     iteration that failed and the weights that it failed with.
     """
 
@@ -70,7 +70,7 @@ class Update:
         gradients = self._rows(self._store.gradients)
         scale = self._gradient_scale(gradients)
         healthy, count = self._check_health(gradients)
-        factors = [self._one(self._factors, index) for index in range(3)]
+        factors = [self._scalar(self._factors, index) for index in range(3)]
         updated = [y for group in self._store.groups for y in self._update(group, healthy, scale, *factors)]
         return [healthy, count, *updated]
 
@@ -80,29 +80,26 @@ class Update:
         if limit < 0:
             return pointwise(lambda: share, shape=())
         squares = _total(pointwise(lambda gradient: gradient**2, gradients))
-        return pointwise(
-            lambda squares: where(sqrt(squares) > limit, limit / sqrt(squares), 1) * share, squares
-        )
+        return pointwise(lambda total: where(sqrt(total) > limit, limit / sqrt(total), 1) * share, squares)
 
     def _check_health(self, gradients: Tensor) -> tuple[Tensor, ...]:
         statistics = self._rows(self._store.values[self._store.statistics])
-        totals = [self._one(self.loss, 0), *(_total(x) for x in (gradients, statistics) if x.size)]
+        totals = [self._scalar(self.loss, 0), *(_total(x) for x in (gradients, statistics) if x.size)]
 
         def formula(healthy: Expr, count: Expr, *totals: Expr) -> Terms:
             for total in totals:
                 healthy = where(abs(total) < math.inf, healthy, 0)
             return healthy, count + healthy
 
-        health = self._one(self._health, 0), self._one(self._health, 1)
+        health = self._scalar(self._health, 0), self._scalar(self._health, 1)
         return self._replacing(health, pointwise_many(formula, *health, *totals))
 
-    def _update(self, group: Group, *scalars: Tensor) -> tuple[Tensor, ...]:
+    def _update(self, group: ParameterGroup, *scalars: Tensor) -> tuple[Tensor, ...]:
         def formula(healthy: Expr, scale: Expr, rate: Expr, *operands: Expr) -> Terms:
             unbias_mean, unbias_root, gradient, weight, *history = operands
             now = Factors(rate * group.lr_mult, unbias_mean, unbias_root)
-            moved, *history = self._rule.apply(
-                self._config, now, group.decay_mult, weight, gradient * scale, *history
-            )
+            scaled = gradient * scale
+            moved, *history = self._rule.apply(self._config, now, group.decay_mult, weight, scaled, *history)
             return where(healthy > 0, moved, weight), *history
 
         flats = self._store.gradients, self._store.values, *self.history
@@ -110,18 +107,15 @@ class Update:
         return self._replacing(tuple(state), pointwise_many(formula, *scalars, gradient, *state))
 
     def _averaged_weights(self, flat: Array) -> Tensor:
-        average, weights, share = (
-            self._rows(flat),
-            self._rows(self._store.values),
-            self._one(self._factors, 3),
-        )
+        average, weights = self._rows(flat), self._rows(self._store.values)
+        share = self._scalar(self._factors, 3)
         moved = pointwise(lambda old, new, share: old + (new - old) * share, average, weights, share)
         return self._replacing((average,), (moved,))[0]
 
     def _rows(self, flat: Array) -> Tensor:
         return self._leaf(flat.reshape(-1, ALIGNMENT))
 
-    def _one(self, flat: Array, index: int) -> Tensor:
+    def _scalar(self, flat: Array, index: int) -> Tensor:
         return self._leaf(flat[index : index + 1].reshape(()))
 
     def _leaf(self, array: Array) -> Tensor:

@@ -1,10 +1,35 @@
 """The native back end against the reference in float64, between guard zones."""
 
 import re
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from graphs import (
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from resnet_cli import backends
+from resnet_cli.backends.cache import cache_folder
+from resnet_cli.backends.native import backend as native
+from resnet_cli.backends.native import recompute
+from resnet_cli.backends.native.backend import NativeBackend
+from resnet_cli.backends.native.conv.direct import Depthwise, Direct
+from resnet_cli.backends.native.conv.kernel import Convolve
+from resnet_cli.backends.native.conv.winograd import Winograd
+from resnet_cli.backends.native.jit import compiler, threads
+from resnet_cli.backends.native.jit.target import Target, host_target
+from resnet_cli.backends.native.jit.trace import Trace
+from resnet_cli.engine.program import Plan, Program
+from resnet_cli.ops.convolution import Convolution
+from resnet_cli.ops.formula import exp, log, minimum, sqrt, tanh, where
+from resnet_cli.ops.graph import Tensor, label, laid_out
+from resnet_cli.ops.layout import Concat, NeighbourSum, Slice
+from resnet_cli.ops.noise import LEVELS, Noise
+from resnet_cli.ops.pointwise import Moments, pointwise, pointwise_many
+from resnet_cli.ops.pooling import Pooling
+from resnet_cli.ops.window import Window
+from tests.support.graphs import (
     assert_matches_reference,
     convolve,
     leaves,
@@ -15,25 +40,6 @@ from graphs import (
     run,
     with_gradients,
 )
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
-
-from resnet_cli import backends
-from resnet_cli.backends import native
-from resnet_cli.backends.cache import cache_folder
-from resnet_cli.backends.native import NativeBackend, compiler, recompute
-from resnet_cli.backends.native.direct import Depthwise, Direct
-from resnet_cli.backends.native.target import Target, host_target
-from resnet_cli.backends.native.winograd import Winograd
-from resnet_cli.engine.program import Plan, Program
-from resnet_cli.ops.convolution import Convolution
-from resnet_cli.ops.formula import exp, log, minimum, sqrt, tanh, where
-from resnet_cli.ops.graph import Tensor, label, laid_out
-from resnet_cli.ops.layout import Concat, NeighbourSum, Slice
-from resnet_cli.ops.noise import LEVELS, Noise
-from resnet_cli.ops.pointwise import Moments, pointwise, pointwise_many
-from resnet_cli.ops.pooling import Pooling
-from resnet_cli.ops.window import Window
 
 any_backend = st.builds(
     NativeBackend, st.sampled_from([1, 2, 5]), st.sampled_from([4, 8, 16]).map(host_target)
@@ -160,9 +166,7 @@ def test_kernels_compile_for_aarch64():
     codes = []
     outputs = with_gradients(Pooling(Window((2, 2)), (7, 7))(normalize(convolve(Tensor((8, 18, 8, 8)), 18))))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            native.pool, "address_of", lambda *args: codes.append(compiler.machine_code(*args)) or 1
-        )
+        patch.setattr(threads, "address_of", lambda *args: codes.append(compiler.machine_code(*args)) or 1)
         backend = NativeBackend(2, neon)
         Program(
             backend, outputs, {x: laid_out(backend.zeros(x.size), x.shape) for x in random_values(outputs)}
@@ -216,21 +220,25 @@ def test_a_damaged_kernel_cache_changes_nothing(damage, tmp_path, monkeypatch):
     assert_matches_reference(NativeBackend(1), outputs)
 
 
-@pytest.mark.parametrize(
-    ("files", "limited"),
-    [
-        ({"cpu.max": "50000 100000\n"}, True),
-        ({"cpu.max": "max 100000\n"}, False),
-        ({"cpu/cpu.cfs_quota_us": "100000\n", "cpu/cpu.cfs_period_us": "100000\n"}, True),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, False),
-    ],
-)
-def test_a_container_quota_caps_the_threads(files, limited, tmp_path, monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda pid: {0, 2, 5}, raising=False)
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    assert backends.usable_cores(tmp_path) == (1 if limited else 3)
+def test_the_cache_key_covers_every_file_that_tracing_runs():
+    key = Tensor((2,))
+    y = pointwise(
+        lambda x, noise: x * noise,
+        relu(normalize(convolve(Tensor((2, 5, 6, 7)), 3))),
+        Noise((2, 3, 6, 7))(key),
+    )
+    steps = Plan(NativeBackend(2), with_gradients(y, frozen=[key])).steps
+    arrays = {x: laid_out(np.empty(x.size, np.float32), x.shape) for s in steps for x in s.reads + s.writes}
+    kernels, run_files = [step.bind(arrays).kernel for step in steps], set()
+    sys.setprofile(lambda frame, *_: run_files.add(frame.f_code.co_filename))
+    try:
+        for kernel in kernels:
+            kernel.trace(Trace("kernel", host_target(), kernel.arguments))
+    finally:
+        sys.setprofile(None)
+    ours = {Path(file) for file in run_files if "resnet_cli" in Path(file).parts}
+    assert {"fusion.py", "formula.py", "noise.py"} < {file.name for file in ours}
+    assert ours <= set(compiler.traced_files())
 
 
 @share
@@ -279,7 +287,7 @@ def test_recomputing_maps_saves_memory_and_changes_no_bit(monkeypatch):
 @pytest.mark.parametrize("helpers_start", [True, False])
 def test_helper_processes_compile_the_kernels_if_they_can(helpers_start, tmp_path, monkeypatch):
     monkeypatch.setenv("RESNET_CACHE", str(tmp_path))
-    monkeypatch.setattr("resnet_cli.backends.native.precompile.LEAST_SHARE", 2)
+    monkeypatch.setattr("resnet_cli.backends.native.jit.precompile.LEAST_SHARE", 2)
     if not helpers_start:
         monkeypatch.setattr("sys.executable", str(tmp_path / "missing"))
     compiled_here, machine_code = set(), compiler.machine_code
@@ -288,4 +296,4 @@ def test_helper_processes_compile_the_kernels_if_they_can(helpers_start, tmp_pat
     )
     compiler.address_of.cache_clear()
     assert_matches_reference(NativeBackend(2), with_gradients(relu(convolve(Tensor((2, 5, 6, 7)), 3))))
-    assert (native.Convolve in compiled_here) != helpers_start
+    assert (Convolve in compiled_here) != helpers_start

@@ -2,11 +2,11 @@ import shutil
 import sys
 
 import pytest
-from emulator import EmulatedBackend
-from stand_in import StandInBackend
 
 from resnet_cli.backends import NoGpuError
 from resnet_cli.backends.cuda import open_gpu
+from tests.support.cuda_emulator import EmulatedBackend
+from tests.support.cuda_stand_in import StandInBackend
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,15 @@
 
 import numpy as np
 import pytest
-from emulator import EmulatedBackend
-from graphs import (
+
+from resnet_cli.engine.program import Plan
+from resnet_cli.ops.formula import exp, log, minimum, sqrt, tanh, where
+from resnet_cli.ops.graph import Tensor
+from resnet_cli.ops.pointwise import Moments, pointwise
+from resnet_cli.ops.pooling import Pooling
+from resnet_cli.ops.window import Window
+from tests.support.cuda_emulator import EmulatedBackend
+from tests.support.graphs import (
     assert_matches_reference,
     convolve,
     normalize,
@@ -12,13 +19,6 @@ from graphs import (
     run,
     with_gradients,
 )
-
-from resnet_cli.engine.program import Plan
-from resnet_cli.ops.formula import exp, log, minimum, sqrt, tanh, where
-from resnet_cli.ops.graph import Tensor
-from resnet_cli.ops.pointwise import Moments, pointwise
-from resnet_cli.ops.pooling import Pooling
-from resnet_cli.ops.window import Window
 
 
 @pytest.mark.parametrize("shape", [(), (1031,), (2052,), (7, 1), (3, 8, 5), (2, 259, 3, 2)])

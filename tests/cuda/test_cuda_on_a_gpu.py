@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from graphs import assert_matches_reference, convolve, random_values, residual_block, run, with_gradients
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -17,6 +16,14 @@ from resnet_cli.ops.graph import Tensor, laid_out
 from resnet_cli.ops.layout import Concat
 from resnet_cli.ops.pointwise import pointwise
 from resnet_cli.ops.window import Window
+from tests.support.graphs import (
+    assert_matches_reference,
+    convolve,
+    random_values,
+    residual_block,
+    run,
+    with_gradients,
+)
 
 
 def pairs(low, high):

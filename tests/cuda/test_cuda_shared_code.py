@@ -6,9 +6,6 @@ from contextlib import closing
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from graphs import run
-from random_nets import BLOCKS, random_net, random_weights
-from stand_in import Device, StandInBackend
 
 from resnet_cli import NetSpec, Solver, backends, train, write_solver
 from resnet_cli import layers as L
@@ -22,6 +19,9 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.ops.graph import Tensor
 from resnet_cli.ops.noise import Noise
 from resnet_cli.presets.blocks import Blocks, Stage, Unit
+from tests.support.cuda_stand_in import Device, StandInBackend
+from tests.support.graphs import run
+from tests.support.random_nets import BLOCKS, random_net, random_weights
 
 
 @pytest.fixture

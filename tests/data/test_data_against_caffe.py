@@ -6,12 +6,12 @@ import lmdb
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from data_fixtures import data_layer, image_layer, lmdb_of, noise, raw_datum, read, save
 from PIL import Image
 
 from resnet_cli.cli.main import main
 from resnet_cli.config import blob_to_array, read_binary, to_text
 from resnet_cli.config import schema as pb
+from tests.support.data_sets import data_layer, image_layer, lmdb_of, noise, raw_datum, read, save
 
 FORWARD = """
 import sys, caffe, numpy

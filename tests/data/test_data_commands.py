@@ -10,14 +10,14 @@ from functools import partial
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from data_fixtures import cifar_of, class_folders, data_layer, image_layer, noise, read
 
 from resnet_cli.cli.main import main
 from resnet_cli.config import blob_to_array, read_binary
 from resnet_cli.config import schema as pb
 from resnet_cli.data import describe
-from resnet_cli.data.download import PUBLISHED
+from resnet_cli.data.sources.download import PUBLISHED
 from resnet_cli.errors import ResnetError
+from tests.support.data_sets import cifar_of, class_folders, data_layer, image_layer, noise, read
 
 
 def data(*words, status=0):

@@ -3,7 +3,12 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from data_fixtures import (
+
+from resnet_cli.config import array_to_blob
+from resnet_cli.config import schema as pb
+from resnet_cli.data import Preprocessor, open_feed
+from resnet_cli.errors import ResnetError
+from tests.support.data_sets import (
     cifar_of,
     class_folders,
     data_layer,
@@ -17,11 +22,6 @@ from data_fixtures import (
     save,
     take,
 )
-
-from resnet_cli.config import array_to_blob
-from resnet_cli.config import schema as pb
-from resnet_cli.data import Preprocessor, open_feed
-from resnet_cli.errors import ResnetError
 
 AUGMENTED = {"pad": 1, "mirror": True, "cutout": 2, "color_jitter": {"brightness": 0.3}}
 
@@ -98,8 +98,8 @@ def test_a_label_out_of_range_names_its_line(tmp_path):
 
 
 def test_a_large_database_has_its_labels_checked_as_they_are_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("resnet_cli.data.database.SMALL_BYTES", 0)
-    monkeypatch.setattr("resnet_cli.data.image_feed._SURVEYED_LABELS", 2)
+    monkeypatch.setattr("resnet_cli.data.sources.lmdb.SMALL_BYTES", 0)
+    monkeypatch.setattr("resnet_cli.data.feeds.images._SURVEYED_LABELS", 2)
     with closing(open_feed(data_layer(numbered(tmp_path, [0, 7, 1])), pb.TRAIN, 0)) as feed:
         feed.check_labels(2)
         with pytest.raises(ResnetError, match="key '00000001': the label 7"):
@@ -189,7 +189,7 @@ def test_single_files_get_the_channel_order_of_the_stored_set(tmp_path, kind):
 
 
 def test_loaders_keep_to_the_number_of_threads(tmp_path, monkeypatch):
-    monkeypatch.setattr("resnet_cli.data.opening.usable_cores", lambda: 8)
+    monkeypatch.setattr("resnet_cli.data.feeds.open.usable_cores", lambda: 8)
     layer = image_layer(class_folders(tmp_path / "val", {"a": 8}, size=(200, 200)))
     before = set(threading.enumerate())
     with closing(open_feed(layer, pb.TEST, 0, threads=1)) as feed:

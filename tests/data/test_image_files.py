@@ -3,13 +3,13 @@ import time
 
 import numpy as np
 import pytest
-from data_fixtures import noise, photo, save
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from resnet_cli.data.images import Decoder, looks_whole, resize_like_opencv
+from resnet_cli.data.decoding import Decoder, looks_whole, resize_like_opencv
 from resnet_cli.errors import ResnetError
+from tests.support.data_sets import noise, photo, save
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.PNG", "a.webp", "a.bmp", "a.tiff", "a.ppm"])

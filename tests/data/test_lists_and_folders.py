@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from data_fixtures import class_folders, image_layer, noise, read, save
 from hypothesis import given
 from hypothesis import strategies as st
 
 from resnet_cli.config import schema as pb
 from resnet_cli.data import describe
-from resnet_cli.data.lists import open_list
+from resnet_cli.data.sources.lists import open_list
 from resnet_cli.errors import ResnetError
+from tests.support.data_sets import class_folders, image_layer, noise, read, save
 
 FILES = ["a.png", "my cat, 2.PNG", "sub/猫.png"]
 

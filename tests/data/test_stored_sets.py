@@ -4,13 +4,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from data_fixtures import cifar_of, data_layer, encoded_datum, idx_of, lmdb_of, noise, raw_datum, read, take
 from hypothesis import given
 from hypothesis import strategies as st
 
 from resnet_cli.config import schema as pb
 from resnet_cli.data import DEMO_DATA, describe, open_feed
 from resnet_cli.errors import ResnetError
+from tests.support.data_sets import (
+    cifar_of,
+    data_layer,
+    encoded_datum,
+    idx_of,
+    lmdb_of,
+    noise,
+    raw_datum,
+    read,
+    take,
+)
 
 
 def test_cifar_binaries(tmp_path):
@@ -165,7 +175,7 @@ def hdf5_layer(tmp_path):
 
 @pytest.mark.parametrize("memory", [0, 1 << 20])
 def test_hdf5_rows_stay_together_across_files(hdf5_layer, monkeypatch, memory):
-    monkeypatch.setattr("resnet_cli.data.layer_source.MAX_CACHE_BYTES", memory)
+    monkeypatch.setattr("resnet_cli.data.feeds.fields.MAX_CACHE_BYTES", memory)
     x, y = read(hdf5_layer, count=11)
     assert sorted(y[:8]) == list(range(8)) != list(y[:8])
     assert np.array_equal(x, y[:, None, None] + np.arange(6).reshape(2, 3) / 8)

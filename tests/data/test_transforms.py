@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from data_fixtures import data_layer, image_layer, lmdb_of, noise, photo, raw_datum, read, save
 
 from resnet_cli.config import array_to_blob
 from resnet_cli.config import schema as pb
-from resnet_cli.data.geometry import _random_size
-from resnet_cli.data.order import Order
+from resnet_cli.data.order import SampleOrder
+from resnet_cli.data.transforms.geometry import _random_size
 from resnet_cli.errors import ResnetError
+from tests.support.data_sets import data_layer, image_layer, lmdb_of, noise, photo, raw_datum, read, save
 
 IMAGE = np.arange(1, 3 * 7 * 8 + 1, dtype=np.uint8).reshape(3, 7, 8)  # every value tells its place
 
@@ -101,7 +101,7 @@ def test_mixup_blends_images_and_names_the_partner(tmp_path):
 
 
 def test_mixup_weights_follow_the_beta_distribution():
-    weights = [Order(10, seed=1).mixup_weight(position, alpha=0.4) for position in range(1500)]
+    weights = [SampleOrder(10, seed=1).mixup_weight(position, alpha=0.4) for position in range(1500)]
     assert np.mean(weights) == pytest.approx(0.5, abs=0.03)
     assert np.var(weights) == pytest.approx(1 / (4 * (2 * 0.4 + 1)), rel=0.1)
 
@@ -131,7 +131,7 @@ def test_resize_crop_and_window_sizes_match_torchvision(tmp_path):
     theirs = [
         transforms.RandomResizedCrop.get_params(image, (0.08, 1), (3 / 4, 4 / 3))[2:] for _ in range(2000)
     ]
-    ours = [_random_size(60, 90, pb.RandomResizedCrop(), draw) for draw in Order(1, 0).draws(0, 2000)]
+    ours = [_random_size(60, 90, pb.RandomResizedCrop(), draw) for draw in SampleOrder(1, 0).draws(0, 2000)]
     levels = [0.1, 0.5, 0.9]
     np.testing.assert_allclose(np.quantile(ours, levels, axis=0), np.quantile(theirs, levels, axis=0), atol=3)
 

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from compare_with_caffe import RECORDING, TOLERANCE, Case, started_caffe, thinned, worst_difference
+
+from scripts.checks.against_caffe import RECORDING, TOLERANCE, Case, started_caffe, thinned, worst_difference
 
 RECORDED = json.loads(RECORDING.read_text())
 

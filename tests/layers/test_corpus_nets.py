@@ -3,12 +3,12 @@
 import json
 
 import pytest
-from compare_with_caffe import compare_deploy_net, started_caffe
 
 from resnet_cli.config import filter_net, load_net
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.model import Model
 from resnet_cli.engine.summary import summarize
+from scripts.checks.against_caffe import compare_deploy_net, started_caffe
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def test_nets_that_need_a_fork_of_caffe_load(expectations):
 
 
 def test_small_deploy_nets_give_caffes_outputs(corpus, caffe_bin):
-    """`scripts/compare_with_caffe.py nets` takes the large ones too."""
+    """`python -m scripts.checks.against_caffe nets` takes the large ones too."""
     with started_caffe(caffe_bin) as caffe:
         for name in ("BVLC__caffe__lenet", "BVLC__caffe__cifar10_quick"):
             assert compare_deploy_net(corpus / "nets" / f"{name}.prototxt", caffe)[0] < 1e-4

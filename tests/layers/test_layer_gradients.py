@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from random_nets import BLOCKS, random_net, random_weights
-from small_nets import as_parameter, build, gradient, layer, normal
 
 from resnet_cli import backends
 from resnet_cli.config import filter_net
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.net import Net
 from resnet_cli.layer_types import LAYER_TYPES
+from tests.support.random_nets import BLOCKS, random_net, random_weights
+from tests.support.small_nets import as_parameter, build, gradient, layer, normal
 
 SEEDS = range(3 * len(BLOCKS))
 

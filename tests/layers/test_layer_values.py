@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from small_nets import as_parameter, build, gradient, layer, normal
 
 from resnet_cli.config import schema as pb
+from tests.support.small_nets import as_parameter, build, gradient, layer, normal
 
 SCORES, LABELS, PARTNERS = normal(6, 4), np.array([0, 3, 1, 1, 2, 3]), np.array([1, 1, 0, 2, 2, 0])
 WEIGHTS = np.array([0.5, 2, 0.125, 1])

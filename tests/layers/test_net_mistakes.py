@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from random_nets import random_net
-from small_nets import build, inputs, layer, normal, parse
 
 from resnet_cli.backends import ReferenceBackend
 from resnet_cli.config import filter_net, load_net
@@ -21,6 +19,8 @@ from resnet_cli.engine.net import Net
 from resnet_cli.engine.weights import check_weights
 from resnet_cli.errors import ResnetError
 from resnet_cli.layer_types.registry import REFUSED
+from tests.support.random_nets import random_net
+from tests.support.small_nets import build, inputs, layer, normal, parse
 
 INPUTS = inputs(x=(2, 4, 6, 6), small=(2, 4, 3, 3), scores=(2, 5), label=(2,))
 

@@ -6,15 +6,17 @@ import subprocess
 
 import numpy as np
 import pytest
-from tiny_run import settings, train_command, weights_in
 
 from resnet_cli.config import load_solver
-from resnet_cli.data.image_feed import ImageFeed
+from resnet_cli.data.feeds.images import ImageFeed
 from resnet_cli.errors import ResnetError
-from resnet_cli.training.run import train
-from resnet_cli.training.snapshot import read_model
+from resnet_cli.evaluation.command import test
+from resnet_cli.runs.snapshot_format import read_model
+from resnet_cli.training.command import train
 from resnet_cli.training.solver import DivergedError, Solver
-from resnet_cli.training.testing import test
+from tests.support.tiny_run import settings, train_command, weights_in
+
+pytestmark = pytest.mark.usefixtures("reference_backend")
 
 
 def metrics(folder):

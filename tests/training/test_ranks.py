@@ -13,11 +13,13 @@ from pathlib import Path
 import lmdb
 import numpy as np
 import pytest
-from tiny_run import settings, train_command, weights_in, write_run
 
-from resnet_cli.training.run import train
-from resnet_cli.training.storage import RunFiles
-from resnet_cli.training.testing import test
+from resnet_cli.evaluation.command import test
+from resnet_cli.runs.files import RunFiles
+from resnet_cli.training.command import train
+from tests.support.tiny_run import settings, train_command, weights_in, write_run
+
+pytestmark = pytest.mark.usefixtures("reference_backend")
 
 
 @pytest.fixture

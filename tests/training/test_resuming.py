@@ -4,22 +4,24 @@ import shutil
 import signal
 from pathlib import Path
 
-import check_kills
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tiny_run import settings, weights_in, write_run
 
 from resnet_cli.config import read_binary
 from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
+from resnet_cli.evaluation.command import test
 from resnet_cli.files import replacing
-from resnet_cli.training.finding import weights_file
-from resnet_cli.training.run import train
-from resnet_cli.training.snapshot import read_model, write_sealed
+from resnet_cli.runs.files import RunFiles
+from resnet_cli.runs.snapshot_format import read_model, write_sealed
+from resnet_cli.runs.weights import weights_file
+from resnet_cli.training.command import train
 from resnet_cli.training.solver import Solver
-from resnet_cli.training.storage import RunFiles
-from resnet_cli.training.testing import test
+from scripts.checks import kills
+from tests.support.tiny_run import settings, weights_in, write_run
+
+pytestmark = pytest.mark.usefixtures("reference_backend")
 
 
 @pytest.fixture
@@ -55,16 +57,16 @@ def test_resuming_repeats_the_unbroken_run_bit_for_bit(solver, files, monkeypatc
     monkeypatch.setenv("RESNET_BACKEND", backend)
     overrides = settings(snapshot=7, **fields)
     unbroken = train(solver, overrides=overrides)
-    weights, rows = weights_in(unbroken.model), check_kills.metrics_without_times(files.metrics)
+    weights, rows = weights_in(unbroken.model), kills.metrics_without_times(files.metrics)
     unbroken.model.unlink()
     resumed = train(solver, files.state(7), overrides=overrides)
     assert weights_in(resumed.model).tobytes() == weights.tobytes()
     assert resumed.outputs == unbroken.outputs
-    assert check_kills.metrics_without_times(files.metrics) == rows
+    assert kills.metrics_without_times(files.metrics) == rows
 
 
 def test_a_killed_run_ends_as_the_unbroken_one(tmp_path):
-    assert check_kills.check(tmp_path, kills=3).total() == 3
+    assert kills.check(tmp_path, kills=3).total() == 3
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -159,7 +161,7 @@ def test_a_disk_with_room_for_one_file_gets_the_weights(solver, files, monkeypat
             raise refusals.pop()
         return replacing(path)
 
-    monkeypatch.setattr("resnet_cli.training.snapshot.replacing", replacing_once_refused)
+    monkeypatch.setattr("resnet_cli.runs.snapshot_format.replacing", replacing_once_refused)
     with pytest.raises(ResnetError, match="No space left"):
         train(solver)
     assert read_model(files.model(10)).record.iter == 10

@@ -5,12 +5,14 @@ import subprocess
 
 import numpy as np
 import pytest
-from tiny_run import settings, weights_in, write_run
 
 from resnet_cli.config import load_solver
+from resnet_cli.evaluation.command import test
 from resnet_cli.optim.checks import check_solver
-from resnet_cli.training.run import train
-from resnet_cli.training.testing import test
+from resnet_cli.training.command import train
+from tests.support.tiny_run import settings, weights_in, write_run
+
+pytestmark = pytest.mark.usefixtures("reference_backend")
 
 BATCH = 5  # ten iterations are one epoch, so Caffe, which rewinds on resuming, reads the same samples
 

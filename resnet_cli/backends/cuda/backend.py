@@ -45,14 +45,15 @@ class CudaBackend(KernelBackend):
             replace(step, bind=partial(self._bind, step, beside))
             for step, beside in zip(steps, aside, strict=True)
         ]
-        for index in itertools.compress(itertools.count(), aside):
-            later = lowered[min(index + OVERLAPPED_STEPS, len(steps) - 1)]
-            later.reads = [*later.reads, *steps[index].reads]
+        for index in range(len(steps)):
+            if aside[index]:
+                later = lowered[min(index + OVERLAPPED_STEPS, len(steps) - 1)]
+                later.reads = [*later.reads, *steps[index].reads]
         return lowered
 
     def _bind(self, step: Step, aside: bool, arrays: Mapping[Tensor, Array]) -> Call:
         call = step.bind(arrays)
-        if step.method == "reference" and not self._recorder.can_record(call):
+        if not step.is_compiled and not self._recorder.can_record(call):
             return call
         reads, writes = (_addresses(arrays[x] for x in tensors) for tensors in (step.reads, step.writes))
         return Work(call, reads, writes, aside)

@@ -24,9 +24,8 @@ class Work:
         self.call()
 
     def must_follow(self, earlier: Work) -> bool:
-        return _overlap(self.reads, earlier.writes) or _overlap(
-            self.writes, [*earlier.reads, *earlier.writes]
-        )
+        touched = [*earlier.reads, *earlier.writes]
+        return _overlap(self.reads, earlier.writes) or _overlap(self.writes, touched)
 
 
 def _overlap(these: Sequence[range], those: Sequence[range]) -> bool:

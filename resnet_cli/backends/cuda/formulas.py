@@ -1,6 +1,7 @@
 """A group's formulas as CUDA C++.
 
-Argument k is the pointer `pk`. A thread owns one `column` of neighbouring channels, and moves it as a `Pack`.
+Tensor k of the group is the pointer `pk`. A thread owns one `column` of neighbouring channels, and moves it
+as a `Pack`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -40,7 +41,7 @@ def load_fixed(exprs: Iterable[Expr]) -> str:
 
 
 def compute(exprs: Sequence[Expr], row: str, name: str) -> str:
-    """Define `name`[k], the pack that is the value of `exprs[k]` in a row. Head k is `heads[k]`."""
+    """Define `name`[k], the value of `exprs[k]` in a row. `anchored` has the anchor's results."""
     statements: list[str] = []
 
     def define(value: str) -> str:
@@ -48,7 +49,7 @@ def compute(exprs: Sequence[Expr], row: str, name: str) -> str:
         return f"t{len(statements) - 1}"
 
     def load(slot: Slot) -> str:
-        names = {"element": "e{}.at[i]", "channel": "c{}.at[i]", "single": "s{}", "head": "heads[{}][i]"}
+        names = {"element": "e{}.at[i]", "channel": "c{}.at[i]", "single": "s{}", "result": "anchored[{}][i]"}
         return define(names[slot.span].format(slot.place))
 
     values = evaluate(exprs, load, lambda function, *args: define(FUNCTIONS[function].format(*args)))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from resnet_cli.backends.base import ceil_div, rows_of
 from resnet_cli.backends.cuda.formulas import compute, lines, load_fixed
-from resnet_cli.backends.fusion import Recipe
+from resnet_cli.backends.fusion import Formulas
 from resnet_cli.ops.graph import Shape
 from resnet_cli.ops.pooling import LOWEST, Pooling
 
@@ -43,55 +43,60 @@ template <int COUNT> __device__ void add_up(double (&sums)[COUNT][LANES]) {
 
 @dataclass(frozen=True)
 class Pass:
-    """Arguments: the recipe's, then float64 partial sums of shape (sums, channels, parts)."""
+    """Its argument holds float64 partial sums of shape (sums, channels, parts)."""
 
-    recipe: Recipe
+    formulas: Formulas
 
     name = "pointwise"
+    arguments = ("sums",)
     real = "float"
 
     @property
     def lanes(self) -> int:
-        return 1 if rows_of(self.recipe.shape)[1] % 4 else 4
+        return 1 if rows_of(self.formulas.shape)[1] % 4 else 4
 
     @property
     def columns(self) -> int:
-        return rows_of(self.recipe.shape)[1] // self.lanes
+        return rows_of(self.formulas.shape)[1] // self.lanes
 
     @property
     def block(self) -> tuple[int, int]:
         """Its height is a power of two."""
-        width = min(self.columns, SUMMING_WIDTH if self.recipe.sums else THREADS)
+        width = min(self.columns, SUMMING_WIDTH if self.formulas.sums else THREADS)
         return width, 1 << (THREADS // width).bit_length() - 1
 
     @property
     def grid(self) -> tuple[int, int]:
-        (width, height), blocks = self.block, SUMMING_BLOCKS if self.recipe.sums else PLAIN_BLOCKS
+        (width, height), blocks = self.block, SUMMING_BLOCKS if self.formulas.sums else PLAIN_BLOCKS
         slices = ceil_div(self.columns, width)
-        return slices, min(ceil_div(rows_of(self.recipe.shape)[0], height), ceil_div(blocks, slices))
+        return slices, min(ceil_div(rows_of(self.formulas.shape)[0], height), ceil_div(blocks, slices))
+
+    @property
+    def parts(self) -> int:
+        return self.grid[1]
 
     @property
     def source(self) -> str:
-        recipe, (width, height) = self.recipe, self.block
+        formulas, (width, height) = self.formulas, self.block
         return f"""
             typedef {self.real} Real;
-            constexpr int LANES = {self.lanes}, WIDTH = {width}, HEIGHT = {height}, PARTS = {self.grid[1]};
-            constexpr long long ROWS = {rows_of(recipe.shape)[0]}, COLUMNS = {self.columns};
+            constexpr int LANES = {self.lanes}, WIDTH = {width}, HEIGHT = {height}, PARTS = {self.parts};
+            constexpr long long ROWS = {rows_of(formulas.shape)[0]}, COLUMNS = {self.columns};
             {_PRELUDE}
             extern "C" __global__ void __launch_bounds__(WIDTH * HEIGHT)
-            {self.name}({"".join(f"Pack* p{k}, " for k in range(recipe.arguments))}double* partial) {{
+            {self.name}(double* partial{"".join(f", Pack* p{k}" for k in range(formulas.operands))}) {{
                 const long long own = (long long)blockIdx.x * WIDTH + threadIdx.x;
-                const bool inside = own < COLUMNS;  // the others only keep the barriers company
+                const bool inside = own < COLUMNS;  // the others must still reach every barrier
                 const long long column = inside ? own : 0;
-                {load_fixed([*recipe.sources, *recipe.finishing])}
+                {load_fixed([*formulas.prologue, *formulas.epilogue])}
                 {self._body()}
             }}"""
 
     def _body(self) -> str:
-        count = len(self.recipe.sums)
+        count = len(self.formulas.sums)
         loop = f"""
             for (long long row = blockIdx.y * HEIGHT + threadIdx.y; row < ROWS; row += PARTS * HEIGHT) {{
-                {self._heads()}
+                {self._anchor()}
                 {self._finish()}
             }}"""
         if not count:
@@ -104,19 +109,19 @@ class Pass:
                 _Pragma("unroll") for (int k = 0; k < {count}; ++k) EACH_LANE
                     partial[((k * COLUMNS + column) * LANES + i) * PARTS + blockIdx.y] = sums[k][i];"""
 
-    def _heads(self) -> str:
-        """Define `heads`, the results of the group's host in `row`."""
+    def _anchor(self) -> str:
+        """Define `anchored`, the results of the group's anchor in `row`."""
         return ""
 
     def _finish(self) -> str:
-        stores, sums = self.recipe.stores, self.recipe.sums
+        stores, sums = self.formulas.stores, self.formulas.sums
         storing = (f"p{place}[row * COLUMNS + column] = results[{k}];" for k, (place, _) in enumerate(stores))
         summing = (
             f"EACH_LANE {{ const double x = results[{len(stores) + k}].at[i]; "
             f"sums[{k}][i] += {'x * x' if total.squared else 'x'}; }}"
             for k, total in enumerate(sums)
         )
-        return lines([compute(self.recipe.finishing, "row", "results"), *storing, *summing])
+        return lines([compute(self.formulas.epilogue, "row", "results"), *storing, *summing])
 
 
 @dataclass(frozen=True)
@@ -127,6 +132,7 @@ class Totals(Pass):
     summed_parts: int
 
     name = "totals"
+    arguments = ("partial_sums",)
     real = "double"
 
     @property
@@ -139,11 +145,11 @@ class Totals(Pass):
 
     def _body(self) -> str:
         return f"""
-            double heads[{self.sums}][1] = {{}};
+            double anchored[{self.sums}][1] = {{}};
             _Pragma("unroll 8") for (int part = threadIdx.y; part < {self.summed_parts}; part += HEIGHT)
                 _Pragma("unroll") for (int k = 0; k < {self.sums}; ++k)
-                    heads[k][0] += partial[(k * COLUMNS + column) * {self.summed_parts} + part];
-            add_up(heads);
+                    anchored[k][0] += partial[(k * COLUMNS + column) * {self.summed_parts} + part];
+            add_up(anchored);
             const int row = 0;
             if (threadIdx.y == 0) {{ {self._finish()} }}"""
 
@@ -169,33 +175,34 @@ class _Windows(Pass):
 class PoolingForward(_Windows):
     name = "pooling"
 
-    def _heads(self) -> str:
+    def _anchor(self) -> str:
         if self.pooling.average:
-            start, take = 0.0, "heads[0][i] += taps[0].at[i];"
+            start, take = 0.0, "anchored[0][i] += taps[0].at[i];"
         else:
             start = LOWEST
-            take = "if (taps[0].at[i] > heads[0][i]) heads[0][i] = taps[0].at[i], heads[1][i] = ky * KW + kx;"
+            take = """if (taps[0].at[i] > anchored[0][i])
+                anchored[0][i] = taps[0].at[i], anchored[1][i] = ky * KW + kx;"""
         return f"""
             {self._geometry()}
             const int oy = row / OW % OH, ox = row % OW;
-            float heads[2][LANES];
-            EACH_LANE heads[0][i] = {start}f, heads[1][i] = -1;
+            float anchored[2][LANES];
+            EACH_LANE anchored[0][i] = {start}f, anchored[1][i] = -1;
             for (int ky = 0; ky < KH; ++ky)
                 _Pragma("unroll 8") for (int kx = 0; kx < KW; ++kx) {{
                     const int y = oy * SH - PH + ky, x = ox * SW - PW + kx;
                     if (y < 0 || y >= H || x < 0 || x >= W) continue;
-                    {compute(self.recipe.sources, "(row / (OH * OW) * H + y) * W + x", "taps")}
+                    {compute(self.formulas.prologue, "(row / (OH * OW) * H + y) * W + x", "taps")}
                     EACH_LANE {take}
                 }}
-            {"EACH_LANE heads[0][i] /= area(oy, ox);" * self.pooling.average}"""
+            {"EACH_LANE anchored[0][i] /= area(oy, ox);" if self.pooling.average else ""}"""
 
 
 class PoolingGradient(_Windows):
-    """Each pixel gathers from the windows that cover it. The sources are dy and, for MAX, the chosen taps."""
+    """Each pixel gathers from the windows that cover it. The prologue gives dy, and MAX's chosen taps."""
 
     name = "pooling_gradient"
 
-    def _heads(self) -> str:
+    def _anchor(self) -> str:
         if self.pooling.average:
             share = "windows[0].at[i] / area(oy, ox)"
         else:
@@ -203,9 +210,9 @@ class PoolingGradient(_Windows):
         return f"""
             {self._geometry()}
             const int y = row / W % H + PH, x = row % W + PW;  // in the padded image
-            float heads[1][LANES] = {{}};
+            float anchored[1][LANES] = {{}};
             for (int oy = min(y / SH, OH - 1); oy >= 0 && y - oy * SH < KH; --oy)
                 for (int ox = min(x / SW, OW - 1); ox >= 0 && x - ox * SW < KW; --ox) {{
-                    {compute(self.recipe.sources, "(row / (H * W) * OH + oy) * OW + ox", "windows")}
-                    EACH_LANE heads[0][i] += {share};
+                    {compute(self.formulas.prologue, "(row / (H * W) * OH + oy) * OW + ox", "windows")}
+                    EACH_LANE anchored[0][i] += {share};
                 }}"""

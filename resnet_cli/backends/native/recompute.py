@@ -45,7 +45,7 @@ def _repeatable(forward: Sequence[Step], saved: Set[Tensor], kept: Set[Tensor]) 
     for step in forward:
         chain = 1 + max((chains.get(x, 0) for x in step.reads), default=0)
         gain = sum(y.size for y in step.writes if y in saved and len(y.shape) > 2)
-        is_cheap = not step.flops and step.method != "reference" and _moves(step) <= MOVES_PER_GAIN * gain
+        is_cheap = not step.flops and step.is_compiled and _moves(step) <= MOVES_PER_GAIN * gain
         has_inputs = all(x in saved for x in step.reads if len(x.shape) > 1)
         if is_cheap and has_inputs and chain <= LONGEST_CHAIN and kept.isdisjoint(step.writes):
             chains.update(dict.fromkeys(step.writes, chain))
@@ -62,6 +62,5 @@ def _renamed(step: Step, twins: Mapping[Tensor, Tensor]) -> Step:
     def bind(arrays: Mapping[Tensor, Array]) -> Call:
         return step.bind({x: arrays[name] for x, name in names.items()})
 
-    return replace(
-        step, reads=[names[x] for x in step.reads], writes=[names[y] for y in step.writes], bind=bind
-    )
+    reads, writes = [names[x] for x in step.reads], [names[y] for y in step.writes]
+    return replace(step, reads=reads, writes=writes, bind=bind)

@@ -1,0 +1,128 @@
+"""The convolution kernel: for each block, stage the operands, run the algorithm and finish the product."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from resnet_cli.backends.base import ceil_div
+from resnet_cli.backends.fusion import Formulas
+from resnet_cli.backends.native.conv.algorithm import Algorithm, Block, Region
+from resnet_cli.backends.native.conv.direct import Depthwise
+from resnet_cli.backends.native.conv.prefetch import Prefetcher
+from resnet_cli.backends.native.conv.sweep import Axis
+from resnet_cli.backends.native.jit.compiler import Kernel
+from resnet_cli.backends.native.jit.trace import Index, Pointer, Trace, Value
+from resnet_cli.backends.native.kernels.formulas import Channels, Column, Epilogue, columns
+from resnet_cli.ops.formula import Expr
+
+
+@dataclass(frozen=True)
+class Convolve(Kernel):
+    """The argument "panels" holds the packed weights. "gradient" has their layout, once for each part."""
+
+    formulas: Formulas  # the prologue gives the sweep's source and, for a weight gradient, its grid map
+    algorithm: Algorithm
+
+    @property
+    def name(self) -> str:
+        return self.algorithm.name
+
+    @property
+    def arguments(self) -> list[str]:
+        used = {"panels": self.algorithm.sweep.product, "gradient": self.algorithm.sweep.gradient}
+        return ["sums", "scratch", *(name for name in used if used[name])]
+
+    @property
+    def tasks(self) -> int:
+        return self.algorithm.tasks
+
+    @property
+    def parts(self) -> int:
+        return self.algorithm.parts
+
+    def trace(self, t: Trace) -> None:
+        algorithm, sweep = self.algorithm, self.algorithm.sweep
+        part, piece = t.task % self.parts, t.task // self.parts
+        source_channels, channels = self._channels(t, piece)
+        epilogue = Epilogue(t, self.formulas, channels, part)
+        source = t.argument("scratch") + t.thread * algorithm.scratch_floats
+        grid = source + algorithm.source.floats
+        workspace, first_panel = grid + algorithm.grid.floats, piece * algorithm.slice_floats
+        weights = gradient = workspace  # an algorithm touches only those that its sweep has
+        if sweep.product:
+            weights = t.argument("panels") + first_panel
+        if sweep.gradient:
+            gradient = t.argument("gradient") + first_panel + part * algorithm.packed_floats
+
+        start, stop = part * algorithm.blocks // self.parts, (part + 1) * algorithm.blocks // self.parts
+        for index in map(t.integer, t.range(start, stop)):
+            image = index // algorithm.bands * algorithm.images
+            cell = index % algorithm.bands * algorithm.rows
+            staging = _Staging(t, sweep.batch, image, cell * (sweep.y.step * sweep.y.skip), sweep.y, sweep.x)
+            staging.fill(source, algorithm.source, self.formulas.prologue[0], source_channels)
+            if sweep.gradient:
+                y, x = Axis(sweep.y.grid, sweep.y.grid), Axis(sweep.x.grid, sweep.x.grid)
+                staging = _Staging(t, sweep.batch, image, cell * sweep.y.phases, y, x)
+                staging.fill(grid, algorithm.grid, self.formulas.prologue[1], channels)
+            prefetch = Prefetcher(t, self.formulas, algorithm, index)
+            algorithm.compute(t, Block(source, grid, workspace, weights, gradient, index > start, prefetch))
+            if sweep.product:
+                self._finish(t, epilogue, grid, image, cell * sweep.y.phases)
+
+    def _channels(self, t: Trace, piece: Value) -> tuple[Channels, Channels]:
+        """The channels of the source and of the grid for one slice of one group."""
+        algorithm, depth, width = self.algorithm, self.algorithm.sweep.depth, self.algorithm.width
+        group, first = piece // algorithm.slices, piece % algorithm.slices * algorithm.slice_width
+        count: Index = width // algorithm.slices
+        if algorithm.slices > 1 and width % algorithm.slice_width:
+            count = t.minimum(width - first, algorithm.slice_width)
+        grid = Channels(algorithm.groups * width, group * width + first, count, width % t.lanes > 0)
+        if isinstance(algorithm, Depthwise):
+            return grid, grid
+        return Channels(algorithm.groups * depth, group * depth, depth, depth % t.lanes > 0), grid
+
+    def _finish(self, t: Trace, epilogue: Epilogue, grid: Pointer, first_image: Value, top: Value) -> None:
+        sweep, region = self.algorithm.sweep, self.algorithm.grid
+
+        def product(line: Pointer, x: Index, column: Column) -> list[Value]:
+            return [(line + column.offset)[x * region.pitch]]
+
+        for image in t.range(0, t.minimum(sweep.batch - first_image, region.images)):
+            for row in t.range(0, t.minimum(sweep.y.grid - top, region.rows)):
+                pixel = ((first_image + image) * sweep.y.grid + top + row) * sweep.x.grid
+                epilogue.row(pixel, sweep.x.grid, partial(product, grid + region.offset(image, row, 0)))
+
+
+@dataclass(frozen=True)
+class _Staging:
+    """Computes a block of a map into scratch space, with zeros wherever the block lies outside the map."""
+
+    t: Trace
+    batch: int
+    first_image: Value
+    top: Value  # the block's first row, less the axis's origin
+    y: Axis
+    x: Axis
+
+    def fill(self, scratch: Pointer, region: Region, expr: Expr, channels: Channels) -> None:
+        t, y, x = self.t, self.y, self.x
+        left = min(region.columns, max(0, ceil_div(-x.origin, x.skip)))
+        right = max(left, min(region.columns, ceil_div(x.source - x.origin, x.skip)))
+        for image in t.range(0, region.images):
+            for row in t.range(0, region.rows):
+                line = scratch + region.offset(image, row, 0)
+                n, at = self.first_image + image, self.top + y.origin + row * y.skip
+                inside = (n < self.batch) & (at >= 0) & (at < y.source)
+                # Stores are whole vectors, so they go in rising order: each covers the last one's overshoot.
+                self._clear(line, 0, t.where(inside, left * region.pitch, region.columns * region.pitch))
+                with t.when(inside):
+                    first = (n * y.source + at) * x.source + (x.origin + left * x.skip)
+                    for column, run in columns(t, [expr], channels, right - left):
+                        for pixel in run:
+                            (value,) = column.at(first + pixel * x.skip)
+                            value = t.where(column.mask, value, 0) if column.mask else value
+                            (line + left * region.pitch + column.offset)[pixel * region.pitch] = value
+                    self._clear(line, right * region.pitch, region.columns * region.pitch)
+
+    def _clear(self, line: Pointer, start: Index, stop: Index) -> None:
+        for offset in self.t.range(start, stop, self.t.lanes):
+            line[offset] = self.t.constant(0)

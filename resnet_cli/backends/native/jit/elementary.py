@@ -1,0 +1,73 @@
+"""Exponentials and logarithms in vector code, within a few units in the last place of float32."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+from resnet_cli.backends.native.jit.trace import F32, I32, Value
+
+_LN2_HIGH = 0.693359375  # has few bits, so that a whole multiple of it is exact
+_LN2_LOW = math.log(2) - _LN2_HIGH
+_MANTISSA = 2**23
+_ROOT_HALF_BITS = 0x3F3504F3
+
+
+def absolute(x: Value) -> Value:
+    return x.trace.intrinsic("fabs", x.ir.type, x.ir.type, x.ir)
+
+
+def sqrt(x: Value) -> Value:
+    return x.trace.intrinsic("sqrt", x.ir.type, x.ir.type, x.ir)
+
+
+def exp(x: Value) -> Value:
+    """2^n * e^r for a small r. The power comes in halves, so that it overflows only if the result does."""
+    t = x.trace
+    x = t.minimum(t.maximum(x.to(F32), -104), 89)
+    n = _floor(x * (1 / math.log(2)) + 0.5)
+    series = _polynomial(x - n * _LN2_HIGH - n * _LN2_LOW, [1 / math.factorial(k) for k in range(8)])
+    half = _floor(n * 0.5)
+    return t.where(x.equals(x), series * _two_to(half) * _two_to(n - half), x)
+
+
+def log(x: Value) -> Value:
+    """n * log(2) + log(m), with m near 1 and log(m) = 2 * atanh((m - 1) / (m + 1))."""
+    t, x = x.trace, x.to(F32)
+    build, words, tiny = t.builder, t.vector_type(I32), x < 2.0**-126
+    bits = build.bitcast(t.where(tiny, x * _MANTISSA, x).ir, words)
+    exponent = build.ashr(build.sub(bits, words([_ROOT_HALF_BITS] * t.lanes)), words([23] * t.lanes))
+    m = Value(t, build.bitcast(build.sub(bits, build.shl(exponent, words([23] * t.lanes))), x.ir.type))
+    n = Value(t, exponent).floats() - t.where(tiny, t.constant(23), 0)
+    s = (m - 1) / (m + 1)
+    result = s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(5)]) + n * math.log(2)
+    not_positive = t.where(x.equals(0), t.constant(-math.inf), math.nan)
+    return t.where(x > 0, t.where(x < math.inf, result, x), not_positive)
+
+
+def power(x: Value, exponent: Value) -> Value:
+    """A negative `x` needs a whole exponent."""
+    t = x.trace
+    size = t.where(exponent.equals(0), 1, exp(log(absolute(x)) * exponent))
+    parity = exponent - 2 * _floor(exponent * 0.5)
+    return t.where(x < 0, size * t.where(_floor(parity).equals(parity), 1 - 2 * parity, math.nan), size)
+
+
+def tanh(x: Value) -> Value:
+    """Near 0, where the usual formula cancels, it is the Taylor series."""
+    series = x * _polynomial(x * x, [1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835])
+    return x.trace.where(absolute(x) < 0.25, series, 1 - x.trace.constant(2) / (exp(2 * x) + 1))
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    return reduce(lambda total, c: total * x + c, coefficients[-2::-1], x.trace.constant(coefficients[-1]))
+
+
+def _floor(x: Value) -> Value:
+    return x.trace.intrinsic("floor", x.ir.type, x.ir.type, x.ir)
+
+
+def _two_to(n: Value) -> Value:
+    """For a whole `n` within float32's exponents."""
+    t = n.trace
+    bits = ((n + 127) * _MANTISSA).words().ir
+    return Value(t, t.builder.bitcast(bits, n.ir.type))

@@ -1,0 +1,46 @@
+"""The processor that kernels are compiled for."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import llvmlite.binding as llvm
+
+from resnet_cli.backends.base import ceil_div
+from resnet_cli.errors import ResnetError
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str = field(repr=False)
+    lanes: int  # floats in a vector register
+    registers: int
+    cache_bytes: int  # a core's second-level cache
+
+    def vectors(self, floats: int) -> int:
+        return ceil_div(floats, self.lanes)
+
+
+@cache
+def host_target(lanes: int | None = None) -> Target:
+    """This processor. `lanes` or $RESNET_LANES sets the vector width: 8 holds AVX-512 machines to AVX2."""
+    features = llvm.get_host_cpu_features()
+    widest = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
+    asked = str(lanes or os.environ.get("RESNET_LANES") or widest)
+    if asked not in ("4", "8", "16"):
+        raise ResnetError(f"RESNET_LANES is {asked!r}; it must be 4, 8 or 16.")
+    if asked != "16":
+        features.update({name: False for name in features if name.startswith(("avx512", "avx10"))})
+    triple = llvm.get_process_triple()
+    registers = 16 if triple.startswith("x86") and asked != "16" else 32
+    return Target(triple, llvm.get_host_cpu_name(), features.flatten(), int(asked), registers, _cache_bytes())
+
+
+def _cache_bytes() -> int:
+    try:
+        return int(Path("/sys/devices/system/cpu/cpu0/cache/index2/size").read_text().rstrip("K\n")) << 10
+    except (OSError, ValueError):  # only Linux says
+        return 1 << 20

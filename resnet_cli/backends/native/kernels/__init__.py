@@ -1,0 +1,1 @@
+"""Every kernel but convolution, and the fused formulas that all kernels compute."""

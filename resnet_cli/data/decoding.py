@@ -1,0 +1,171 @@
+"""Image files to uint8 pixels."""
+
+import io
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from resnet_cli.errors import ResnetError
+
+Pixels: TypeAlias = NDArray[Any]  # (H, W, C) or a batch (N, H, W, C); uint8, or float32 from float Datums
+Sample: TypeAlias = Pixels | Path | bytes  # stored pixels, an image file, or its content
+
+SUFFIXES = (
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm",
+)  # fmt: skip
+MAX_PIXELS = 170_000_000  # just under the size that Pillow itself refuses
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF")
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is checked instead
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """The fixed part of preprocessing, whose result is worth caching: decode, then resize."""
+
+    channels: int = 3
+    bgr: bool = False
+    size: tuple[int, int] | None = None  # (H, W) to stretch to
+    antialias: bool = False  # otherwise the stretch is OpenCV's
+    shorter_side: int = 0
+    upright: bool = True  # apply the EXIF rotation
+
+    def __call__(self, sample: Sample) -> Pixels:
+        pixels = sample if isinstance(sample, np.ndarray) else self._decode(sample)
+        if self.size and self.size != pixels.shape[:2]:
+            pixels = (resize if self.antialias else resize_like_opencv)(pixels, *self.size)
+        if self.shorter_side:
+            height, width = pixels.shape[:2]
+            height, width = (self.shorter_side * side // min(height, width) for side in (height, width))
+            pixels = resize(pixels, height, width)
+        return pixels
+
+    def _decode(self, source: Path | bytes) -> Pixels:
+        mode = "RGB" if self.channels == 3 else "L"
+        try:
+            with _open(source) as image:
+                _check_size(image.height, image.width)
+                image.draft(mode, self._smallest_size())
+                image.load()
+                if self.upright:
+                    ImageOps.exif_transpose(image, in_place=True)
+                plain = _as_mode(image, mode, on_white=bool(self.shorter_side))
+                content = plain.tobytes("raw", "BGR" if self.bgr and mode == "RGB" else mode)
+                return np.frombuffer(content, np.uint8).reshape(plain.height, plain.width, self.channels)
+        except (MemoryError, ResnetError):
+            raise
+        except Exception as problem:  # Pillow's decoders raise many kinds
+            raise _unreadable(problem) from problem
+
+    def _smallest_size(self) -> tuple[int, int] | None:
+        """The size down to which a JPEG may be decoded. Caffe's resize needs every pixel."""
+        side = (max(self.size) if self.antialias else 0) if self.size else self.shorter_side
+        return (side, side) if side else None
+
+
+def channels_of(sample: Sample) -> int:
+    """The channels of a sample as it is stored: 1 for a grey image, 3 for any other."""
+    if isinstance(sample, np.ndarray):
+        return int(sample.shape[2])
+    try:
+        with _open(sample) as image:
+            return 1 if Image.getmodebase(image.mode) == "L" else 3
+    except Exception as problem:
+        raise _unreadable(problem) from problem
+
+
+def looks_whole(path: Path) -> bool:
+    """A check that is far quicker than decoding. A file that fails it may still be sound."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            head = file.read(8)
+            size = file.seek(-8, io.SEEK_END) + 8
+            tail = file.read(8)
+    except (OSError, ValueError):
+        return False
+    return (
+        (head.startswith(b"\xff\xd8\xff") and tail.endswith(b"\xff\xd9"))
+        or (head.startswith(b"\x89PNG") and tail.startswith(b"IEND"))
+        or (head.startswith(b"RIFF") and int.from_bytes(head[4:], "little") == size - 8)
+        or (head.startswith(b"BM") and int.from_bytes(head[2:6], "little") == size)
+    )
+
+
+def _open(source: Path | bytes) -> Image.Image:
+    return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS)
+
+
+def _unreadable(problem: Exception) -> ResnetError:
+    if isinstance(problem, FileNotFoundError):
+        return ResnetError("the image was not found.")
+    if isinstance(problem, UnidentifiedImageError):
+        return ResnetError(f"this is not an image in a known format ({', '.join(_FORMATS)}).")
+    return ResnetError(f"the image cannot be read ({getattr(problem, 'strerror', None) or problem}).")
+
+
+def _check_size(height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise ResnetError(f"{height}x{width} is over the limit of {MAX_PIXELS:,} pixels for an image.")
+
+
+def _as_mode(image: Image.Image, mode: str, on_white: bool) -> Image.Image:
+    """`image` with 8 bits a channel and no alpha. OpenCV keeps the high byte and drops the alpha."""
+    if image.mode == "F":
+        raise ResnetError("floating-point pixels have no fixed range. Save the image with 8 or 16 bits.")
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey at 255
+        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+    if image.mode.endswith("A") or "transparency" in image.info:
+        image = image.convert("RGBA")
+        if on_white:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    return image if image.mode == mode else image.convert(mode)
+
+
+def to_picture(pixels: Pixels) -> Image.Image:
+    if pixels.dtype != np.uint8 or pixels.shape[2] not in (1, 3):
+        raise ResnetError(f"this needs 1 or 3 channels of bytes, not {pixels.shape[2]} of {pixels.dtype}.")
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def resize(pixels: Pixels, height: int, width: int) -> Pixels:
+    """Antialiased bilinear resize, as in torchvision."""
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    _check_size(height, width)
+    resized = to_picture(pixels).resize((width, height), Image.Resampling.BILINEAR)
+    return np.asarray(resized).reshape(height, width, -1)
+
+
+def resize_like_opencv(pixels: Pixels, height: int, width: int) -> Pixels:
+    """Bilinear resize without antialiasing, in the fixed-point steps of OpenCV's INTER_LINEAR."""
+    _check_size(height, width)
+    old_height, old_width, channels = pixels.shape
+    ys, y_weights = _neighbours(old_height, height)
+    xs, x_weights = _neighbours(old_width, width)
+    needed, ys = np.unique(ys.ravel(), return_inverse=True)
+    rows = pixels[needed].reshape(len(needed), old_width * channels)
+
+    columns = (xs[..., None] * channels + np.arange(channels)).reshape(2, -1)
+    column_weights = x_weights.repeat(channels, 1)
+    left, right = (rows.take(c, axis=1) * w for c, w in zip(columns, column_weights, strict=True))
+    rows = (left + right) >> 4
+    above, below = ((rows[y] * w[:, None]) >> 16 for y, w in zip(ys.reshape(2, -1), y_weights, strict=True))
+    resized: Pixels = ((above + below + 2) >> 2).astype(np.uint8)
+    return resized.reshape(height, width, channels)
+
+
+def _neighbours(old: int, new: int) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+    """For each new pixel, the two old ones around its centre and their weights in 2048ths: (2, new) each."""
+    centres = ((np.arange(new) + 0.5) * (1 / (new / old)) - 0.5).astype(np.float32)
+    before = np.floor(centres)
+    weights = np.rint(np.stack([1 - (centres - before), centres - before]) * 2048)
+    return np.stack([before, before + 1]).clip(0, old - 1).astype(np.intp), weights.astype(np.int32)

@@ -1,0 +1,1 @@
+"""Labelled images as they are stored: one module for each format."""

@@ -1,0 +1,138 @@
+"""Fetching the standard data sets from their publishers."""
+
+import shlex
+import tarfile
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from resnet_cli.data.sources.text import write_class_names
+from resnet_cli.errors import ResnetError
+
+
+@dataclass(frozen=True)
+class Published:
+    folder: str
+    url: str  # of the folder that holds the files
+    files: Mapping[str, str]  # name to checksum
+    class_names: tuple[str, ...] = ()  # when the files do not give them
+
+
+FASHION_CLASSES = (
+    "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot",
+)  # fmt: skip
+PUBLISHED = {
+    "cifar10": Published(
+        "cifar-10-batches-bin",
+        "https://www.cs.toronto.edu/~kriz/",
+        {"cifar-10-binary.tar.gz": "md5:c32a1d4ab5d03f1284b67883e8d87530"},
+    ),
+    "mnist": Published(
+        "mnist",
+        "https://storage.googleapis.com/cvdf-datasets/mnist/",
+        {
+            "train-images-idx3-ubyte.gz": "md5:f68b3c2dcbeaaa9fbdd348bbdeb94873",
+            "train-labels-idx1-ubyte.gz": "md5:d53e105ee54ea40749a09fcbcd1e9432",
+            "t10k-images-idx3-ubyte.gz": "md5:9fb629c4189551a2d022fa330f9573f3",
+            "t10k-labels-idx1-ubyte.gz": "md5:ec29112dd5afa0611ce80d1b7f02629c",
+        },
+    ),
+    "fashion-mnist": Published(
+        "fashion-mnist",
+        "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
+        {
+            "train-images-idx3-ubyte.gz": "md5:8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+            "train-labels-idx1-ubyte.gz": "md5:25c81989df183df01b3e8a0aad5dffbe",
+            "t10k-images-idx3-ubyte.gz": "md5:bef4ecab320f06d8554ea6380940ec79",
+            "t10k-labels-idx1-ubyte.gz": "md5:bb300cfdad3c16e7a12a480ee83cd310",
+        },
+        FASHION_CLASSES,
+    ),
+    "flowers": Published(
+        "flowers",
+        "https://storage.googleapis.com/download.tensorflow.org/example_images/",
+        {"flower_photos.tgz": "sha256:4c54ace7911aaffe13a365c34f650e71dd5bf1be0a58b464e5a7183e3e595d9c"},
+    ),
+}
+
+
+def download_hint(missing: str) -> str:
+    """The command that fetches a standard set, if the path `missing` is named after one."""
+    path = Path(missing)
+    for folder in (path, path.parent):
+        for name, published in PUBLISHED.items():
+            if folder.name == published.folder and not folder.exists():
+                out = "" if folder.parent == Path("data") else f" -out {shlex.quote(str(folder.parent))}"
+                return f"\nGet it with: resnet data download {name}{out}"
+    return ""
+
+
+def download(published: Published, parent: Path, mirror: str | None = None) -> Path:
+    """Fetch a set into its folder in `parent`. The folder appears only when it is complete."""
+    import pooch
+
+    target = parent / published.folder
+    if target.is_dir() and any(target.iterdir()):
+        return target
+    parent.mkdir(parents=True, exist_ok=True)
+    pooch.get_logger().setLevel("ERROR")
+    with tempfile.TemporaryDirectory(prefix=".download-", dir=parent) as scratch:
+        folder = Path(scratch, published.folder)
+        for name, checksum in published.files.items():
+            url = f"{(mirror or published.url).rstrip('/')}/{name}"
+            try:
+                with _Bar(name) as bar:
+                    pooch.retrieve(url, checksum, name, folder, progressbar=bar)
+            except (OSError, ValueError) as problem:
+                raise ResnetError(
+                    f"Cannot download {url}: {problem}\nTry again, or give another -mirror."
+                ) from None
+            if name.endswith((".tar.gz", ".tgz")):
+                _unpack(folder / name)
+        if published.class_names:
+            write_class_names(folder, published.class_names)
+        folder.replace(target)
+    return target
+
+
+def _unpack(archive: Path) -> None:
+    """Replace an archive with the plain files below its top folder."""
+    with tarfile.open(archive) as content:
+        for member in content:
+            parts = PurePosixPath(member.name).parts[1:]
+            if member.isfile() and parts and ".." not in parts and (file := content.extractfile(member)):
+                path = archive.parent.joinpath(*parts)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(file.read())
+    archive.unlink()
+
+
+class _Bar:
+    """A rich progress bar with the methods that pooch calls."""
+
+    def __init__(self, name: str) -> None:
+        from rich import console, progress
+
+        terminal = console.Console(stderr=True)
+        columns = (name, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
+        self._progress = progress.Progress(*columns, console=terminal, disable=not terminal.is_terminal)
+        self._task = self._progress.add_task(name)
+        self.total = 0
+
+    def __enter__(self) -> "_Bar":
+        self._progress.start()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._progress.stop()
+
+    def update(self, count: int) -> None:
+        self._progress.update(self._task, total=self.total or None, advance=count)
+
+    def reset(self) -> None:
+        self._progress.reset(self._task)
+
+    def close(self) -> None:
+        self._progress.refresh()

@@ -1,1 +1,0 @@
-"""Using trained weights: predictions, ONNX files and reports."""

@@ -1,0 +1,206 @@
+"""Ops as ONNX nodes. Layers are already lowered to ops, so no layer's meaning is repeated here."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial, singledispatch
+from typing import Any
+
+import numpy as np
+
+from resnet_cli.errors import ResnetError
+from resnet_cli.exports.onnx_graph import Graph, Value, batches_in, floats, integers
+from resnet_cli.ops import layout
+from resnet_cli.ops.classes import Softmax, TopK
+from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
+from resnet_cli.ops.formula import evaluate
+from resnet_cli.ops.graph import Node, Op, Tensor, ancestors
+from resnet_cli.ops.pointwise import Moments, Pointwise
+from resnet_cli.ops.pooling import Pooling
+from resnet_cli.ops.window import Window
+
+# The functions of formulas, which have NumPy's names.
+FUNCTIONS = {
+    "abs": "Abs",
+    "add": "Add",
+    "divide": "Div",
+    "exp": "Exp",
+    "greater": "Greater",
+    "greater_equal": "GreaterOrEqual",
+    "log": "Log",
+    "maximum": "Max",
+    "minimum": "Min",
+    "multiply": "Mul",
+    "negative": "Neg",
+    "power": "Pow",
+    "sqrt": "Sqrt",
+    "subtract": "Sub",
+    "tanh": "Tanh",
+    "where": "Where",
+}
+
+
+def translate(graph: Graph, outputs: Sequence[Tensor], leaves: Mapping[Tensor, Value]) -> list[Value]:
+    """Add the nodes behind `outputs`. What depends on the weights alone is computed now."""
+    values = dict(leaves)
+    for node in ancestors(outputs):
+        graph.scope = node.layer
+        inputs = [values[x] for x in node.inputs]
+        if any(isinstance(x, str) for x in inputs) or any(batches_in(y.size) for y in node.outputs):
+            results = _nodes_for(node.op, graph, node, *inputs)
+        else:
+            results = _folded(node, inputs)
+        values.update(zip(node.outputs, results, strict=False))
+    return [values[y] for y in outputs]
+
+
+def _folded(node: Node, inputs: Sequence[Value]) -> list[Value]:
+    with np.errstate(all="ignore"):  # `where` computes the branch that it then drops
+        results = node.op.forward(np, *inputs)
+    arrays = results if isinstance(results, tuple) else [results]
+    return [np.broadcast_to(floats(array), y.shape) for array, y in zip(arrays, node.outputs, strict=True)]
+
+
+@singledispatch
+def _nodes_for(op: Op, graph: Graph, node: Node, *inputs: Value) -> Sequence[Value]:
+    raise ResnetError(
+        f"Layer '{node.layer}' cannot be exported: it serves training ({type(op).__name__}). "
+        "Export a net without it."
+    )
+
+
+@_nodes_for.register
+def _pointwise(op: Pointwise, graph: Graph, node: Node, *inputs: Value) -> Sequence[Value]:
+    def load(index: int) -> Value:
+        x = node.inputs[index]
+        if x.shape == op.shape:
+            return inputs[index]
+        return graph.reshape(inputs[index], (x.size, *[1] * (len(op.shape) - 2)) if x.size > 1 else ())
+
+    results: list[Value] = evaluate(op.exprs, load, partial(_function, graph))
+    if any(x.shape == op.shape for x in node.inputs):
+        return results
+    return [graph.expand(y, op.shape) for y in results]
+
+
+def _function(graph: Graph, name: str, *args: Any) -> Value:
+    if name == "constant":
+        return floats(args[0])
+    # Runtimes fold a Relu, and an Add or Mul of constants, into the convolution before it; not a Max or Sub.
+    if isinstance(last := args[-1], np.ndarray):
+        if name == "maximum" and last.shape == () and last == 0:
+            return graph.add("Relu", args[0])
+        if name == "subtract":
+            return graph.add("Add", args[0], floats(-last))
+    return graph.add(FUNCTIONS[name], *args)
+
+
+def _placing(window: Window) -> dict[str, Any]:
+    return dict(kernel_shape=window.kernel, strides=window.stride, pads=window.pad * 2)
+
+
+def _convolving(op: Convolution) -> dict[str, Any]:
+    return dict(_placing(op.window), dilations=op.window.dilation, group=op.groups)
+
+
+@_nodes_for.register
+def _convolution(op: Convolution, graph: Graph, node: Node, x: Value, w: Value) -> Sequence[Value]:
+    if len(node.inputs[0].shape) == 2:
+        return [graph.add("Gemm", x, w, transB=1)]
+    return [graph.add("Conv", x, w, **_convolving(op))]
+
+
+@_nodes_for.register
+def _deconvolution(op: ConvolutionBackward, graph: Graph, node: Node, x: Value, w: Value) -> Sequence[Value]:
+    return [graph.add("ConvTranspose", x, w, **_convolving(op.convolution))]
+
+
+@_nodes_for.register
+def _pooling(op: Pooling, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    """A last window that overhangs the image gets more padding, and an average its own divisor."""
+    window, shape = op.window, node.inputs[0].shape
+    if window.kernel == shape[2:] and window.pad == (0, 0):
+        return [graph.add("GlobalAveragePool" if op.average else "GlobalMaxPool", x)]
+    needed = [window.reach(a, op.positions[a]) - shape[2 + a] - window.pad[a] for a in (0, 1)]
+    ends = window.pad if window.positions(shape[2:]) == op.positions else [max(0, end) for end in needed]
+    placing = dict(_placing(window), pads=(*window.pad, *ends))
+    if not op.average:
+        return [graph.add("MaxPool", x, **placing)]
+    y = graph.add("AveragePool", x, count_include_pad=1, **placing)
+    correction = floats(math.prod(window.kernel) / op.areas(np, shape, np.float32)[..., 0])
+    return [y if (correction == 1).all() else graph.add("Mul", y, correction)]
+
+
+@_nodes_for.register
+def _moments(op: Moments, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    axes = integers(0, *range(2, len(node.inputs[0].shape)))
+    mean = graph.add("ReduceMean", x, axes)
+    deviations = graph.add("Sub", x, mean)
+    variance = graph.add("ReduceMean", graph.add("Mul", deviations, deviations), axes, keepdims=0)
+    return [graph.reshape(mean, node.outputs[0].shape), variance]
+
+
+@_nodes_for.register
+def _softmax(op: Softmax, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    return [graph.add("Softmax", x, axis=op.axis)]
+
+
+@_nodes_for.register
+def _top_k(op: TopK, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    """ONNX gives a tie to the lower index, so the classes are searched in reverse."""
+    last = node.inputs[0].shape[op.axis] - 1
+    reverse = graph.add("Gather", x, integers(*range(last, -1, -1)), axis=op.axis)
+    values, places = graph.add_many("TopK", 2, reverse, integers(op.count), axis=op.axis)
+    return [graph.add("Sub", floats(last), graph.cast(places, np.float32)), values]
+
+
+@_nodes_for.register
+def _detach(op: layout.Detach, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    return [x]
+
+
+@_nodes_for.register
+def _reshape(op: layout.Reshape, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    return [graph.reshape(x, op.shape)]
+
+
+@_nodes_for.register
+def _transpose(op: layout.Transpose, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    return [graph.add("Transpose", x, perm=op.order)]
+
+
+@_nodes_for.register
+def _concat(op: layout.Concat, graph: Graph, node: Node, *parts: Value) -> Sequence[Value]:
+    return [graph.add("Concat", *parts, axis=op.axis)]
+
+
+@_nodes_for.register
+def _slice(op: layout.Slice, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    return graph.add_many("Split", len(op.sizes), x, graph.sizes(op.sizes), axis=op.axis)
+
+
+@_nodes_for.register
+def _broadcast(op: layout.Broadcast, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    shape = node.inputs[0].shape
+    aligned = graph.reshape(x, shape + (1,) * (len(op.shape) - op.axis - len(shape)))
+    return [graph.expand(aligned, op.shape)]
+
+
+@_nodes_for.register
+def _sum(op: layout.Sum, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    axes = integers(*range(op.start), *range(op.stop, len(node.inputs[0].shape)))
+    return [graph.add("ReduceSum", x, axes, keepdims=0, noop_with_empty_axes=1)]
+
+
+@_nodes_for.register
+def _channel_shuffle(op: layout.ChannelShuffle, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    order = op.forward(np, np.arange(node.inputs[0].shape[1], dtype=np.int64).reshape(1, -1, 1, 1))
+    return [graph.add("Gather", x, order.ravel(), axis=1)]
+
+
+@_nodes_for.register
+def _neighbour_sum(op: layout.NeighbourSum, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    """The channels become the rows of one image, for a column of ones to slide down."""
+    batch, channels, *rest = shape = node.inputs[0].shape
+    rows = graph.reshape(x, (batch, 1, channels, math.prod(rest)))
+    ones = np.ones((1, 1, 2 * op.radius + 1, 1), np.float32)
+    return [graph.reshape(graph.add("Conv", rows, ones, pads=(op.radius, 0) * 2), shape)]

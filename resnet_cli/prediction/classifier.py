@@ -1,0 +1,156 @@
+"""Trained weights, with all that it takes to use them on image files."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from resnet_cli import backends
+from resnet_cli.config import error_at, filter_net, load_net
+from resnet_cli.config import schema as pb
+from resnet_cli.data import FEED_TYPES, Preprocessor, open_feed
+from resnet_cli.data.sources.text import read_lines
+from resnet_cli.engine.model import Model
+from resnet_cli.engine.net import Net
+from resnet_cli.errors import ResnetError
+from resnet_cli.evaluation.shapes import input_shapes
+from resnet_cli.files import PathName
+from resnet_cli.ops.graph import Array, Shape
+from resnet_cli.prediction.preprocessing import Overrides, assumed
+from resnet_cli.prediction.trimming import trimmed
+from resnet_cli.runs.weights import Weights, fill_completely, open_weights
+
+USUAL_BATCH = 32
+
+
+class Classifier:
+    """A snapshot or a run's folder needs no other argument; other `weights` need the net's file, `model`.
+
+    `labels` are the class names, or a file with one a line. `mean` to `resize` correct the preprocessing:
+    the net gets (pixel - mean) * scale / std, for pixels from 0 to 255 in the channel `order`.
+    """
+
+    def __init__(
+        self,
+        weights: PathName,
+        model: PathName | None = None,
+        *,
+        labels: Sequence[str] | PathName | None = None,
+        mean: Sequence[float] | PathName | None = None,
+        std: Sequence[float] | None = None,
+        scale: float | None = None,
+        order: str | None = None,
+        resize: int | None = None,
+        threads: int | None = None,
+        gpu: int | None = None,
+        backend: str | None = None,
+    ) -> None:
+        overrides, opened = Overrides(mean, std, scale, order, resize), open_weights(weights)
+        if not model and not opened.stored.record.HasField("net"):
+            raise ResnetError(f"{opened.name} does not record its net. Give the net's file with -model.")
+        whole = filter_net(load_net(model), pb.TEST) if model else opened.stored.record.net
+        self.definition = trimmed(whole)
+        (self._input,) = self.definition.layer[0].top
+        self.preprocessing, names = _settings(whole, self._input, opened, overrides)
+        self.preprocessor = Preprocessor(self.preprocessing)
+        self._own_batch = _declared_shape(whole, self._input, self.preprocessor.shape)[0]
+
+        device = backends.select(backend, threads, gpu)
+        self.net = Net(self.definition, pb.TEST, self._shapes(self._smallest_batch), device, fill=False)
+        fill_completely(self.net, [opened])
+        self._nets = {self._smallest_batch: self.net}
+        self.class_names = _class_names(self.net.model, labels, names)
+
+    def model(self, batch: int) -> Model:
+        """The net's graph for a batch of this size."""
+        model = Model(self.definition, pb.TEST, self._shapes(batch))
+        *_, output = model.outputs.values()
+        if len(output.shape) < 2 or output.shape[0] != batch or output.size != batch * output.shape[1]:
+            message = f"the net is no classifier: {batch} images give a result of shape {output.shape}."
+            raise error_at(self.definition, message)
+        return model
+
+    def _shapes(self, batch: int) -> dict[str, Shape]:
+        return {self._input: (batch, *self.preprocessor.shape)}
+
+    def _takes(self, batch: int) -> bool:
+        with suppress(ResnetError):
+            return bool(self.model(batch))
+        return False
+
+    @cached_property
+    def _smallest_batch(self) -> int:
+        """1, unless the layers have their batch size written in."""
+        return 1 if self._takes(1) else self.model(self._own_batch).inputs[self._input].shape[0]
+
+    def batch_size_for(self, images: int) -> int:
+        """For many images it is the test's own, whose kernels are compiled already and round alike."""
+        large = self._own_batch if self._own_batch > 1 else USUAL_BATCH
+        return large if images > large // 2 and self._takes(large) else self._smallest_batch
+
+    def probabilities(self, inputs: Sequence[Array], batch: int) -> NDArray[np.float32]:
+        """(len(inputs), classes), for up to `batch` results of the `preprocessor`."""
+        if batch not in self._nets:
+            self._nets[batch] = self.net.with_batch(batch)
+        net = self._nets[batch]
+        for target, image in zip(net.inputs[self._input], inputs, strict=False):
+            net.backend.assign(target, image)
+        *_, output = net.forward(same_weights=True).values()
+        result = np.array(net.backend.to_host(output)).reshape(batch, -1)[: len(inputs)]
+        if not np.isfinite(result).all():
+            raise ResnetError("The net's output is not finite. Did its training diverge?")
+        return result
+
+
+def _settings(
+    net: pb.NetParameter, image: str, weights: Weights, overrides: Overrides
+) -> tuple[pb.Preprocessing, Sequence[str]]:
+    """The preprocessing and class names: from the weights, else from the net's data, else as is usual."""
+    stored = weights.stored
+    known, names = stored.record.preprocessing, list(stored.record.class_names)
+    feeds = [x for x in (*net.layer, *stored.layer) if x.type in FEED_TYPES and x.type != "HDF5Data"]
+    if not known.channels and feeds and feeds[0] in net.layer:
+        with suppress(ResnetError), closing(open_feed(feeds[0], pb.TEST, seed=0, class_names=names)) as feed:
+            known, names = feed.preprocessing or known, list(feed.class_names)
+    if known.channels:
+        overrides.apply(known)
+        if known.channels == 3 and not known.transform.HasField("channel_order"):
+            raise ResnetError(
+                "The net's LMDB holds raw colour images, and does not tell whether they are RGB or BGR.\n"
+                "Give -order rgb or -order bgr. With channel_order in transform_param, snapshots record it."
+            )
+        return known, names
+    shape = _declared_shape(net, image)
+    if len(shape) != 4:
+        raise error_at(net, f"'{image}' has shape {shape}, not an image's (N, C, H, W).")
+    return assumed(shape[1:], feeds, weights.from_pytorch, overrides), names
+
+
+def _declared_shape(net: pb.NetParameter, blob: str, image: Shape | None = None) -> Shape:
+    """The shape of an input, whose data need not be there if the net's fields or `image` tell it."""
+    layers = [layer for layer in net.layer if blob in layer.top]
+    try:
+        shapes = input_shapes(pb.NetParameter(layer=layers[:1], state=pb.NetState(phase=pb.TEST)), image)
+    except ResnetError as problem:
+        reason = str(problem).partition("\n")[0]
+        raise ResnetError(f"{reason}\nGive -model a deploy net, which says the size of its input.") from None
+    if blob not in shapes and not image:
+        raise error_at(net, f"no input layer of the TEST phase makes '{blob}'. Give -model a deploy net.")
+    return shapes.get(blob, (1,))
+
+
+def _class_names(model: Model, given: Sequence[str] | PathName | None, known: Sequence[str]) -> list[str]:
+    """A class that has no name goes by its label."""
+    classes = [*model.outputs.values()][-1].shape[1]
+    if given is None:
+        return [*known[:classes], *map(str, range(len(known), classes))]
+    names = [name for _, name in read_lines(Path(given))] if isinstance(given, str | os.PathLike) else given
+    if len(names) != classes:
+        raise ResnetError(
+            f"The labels name {len(names)} classes, but the net has {classes}. Give one a line."
+        )
+    return list(names)

@@ -1,0 +1,96 @@
+"""The likeliest classes of image files."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from resnet_cli.data.sources.folders import find_images
+from resnet_cli.data.sources.screening import in_parallel
+from resnet_cli.errors import ResnetError
+from resnet_cli.files import PathName, as_list
+from resnet_cli.ops.classes import TopK
+from resnet_cli.ops.graph import Array
+from resnet_cli.prediction.classifier import Classifier
+
+Places: TypeAlias = PathName | Sequence[PathName]
+FEW_IMAGES = 4
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """An image's likeliest classes, best first."""
+
+    image: str
+    classes: list[str]
+    labels: list[int]
+    probabilities: list[float]
+
+
+def predict(weights: PathName | Classifier, images: Places, top: int = 3, **options: Any) -> list[Prediction]:
+    """Classify image files, and all those in and below folders. `options` are Classifier's.
+
+    To load the weights once for many calls, pass a Classifier in their place.
+    """
+    files = image_files(images)
+    classifier = weights if isinstance(weights, Classifier) else classifier_for(files, weights, **options)
+    return list(predictions(classifier, files, top))
+
+
+def classifier_for(files: Sequence[str], weights: PathName, **options: Any) -> Classifier:
+    """For a few images, array code has finished before the compiler would have."""
+    if len(files) <= FEW_IMAGES:
+        options.setdefault("backend", "reference")
+    return Classifier(weights, **options)
+
+
+def image_files(places: Places) -> list[str]:
+    files: list[str] = []
+    for place in map(os.fsdecode, as_list(places)):
+        if not os.path.exists(place):
+            raise ResnetError(f"There is no image or folder {place}.")
+        found = find_images(Path(place)) if os.path.isdir(place) else [place]
+        if not found:
+            raise ResnetError(f"There are no images in or below {place}.")
+        files += found
+    return files
+
+
+def predictions(
+    classifier: Classifier, files: Sequence[str], top: int, skip: Callable[[ResnetError], None] | None = None
+) -> Iterator[Prediction]:
+    """One for each file, as they come. With `skip`, a file that cannot be read is reported to it instead."""
+    if top < 1:
+        raise ResnetError(f"top is {top}, but it must be at least 1.")
+    names, prepared = classifier.class_names, _prepared(classifier, files, skip)
+    size = classifier.batch_size_for(len(files))
+    while batch := list(itertools.islice(prepared, size)):
+        probabilities = classifier.probabilities([image for _, image in batch], size)
+        labels, best = TopK(1, min(top, len(names))).forward(np, probabilities)  # ties fall as in a test
+        for (file, _), own, values in zip(batch, labels.tolist(), best.tolist(), strict=True):
+            yield Prediction(file, [names[label] for label in own], own, values)
+
+
+def _prepared(
+    classifier: Classifier, files: Sequence[str], skip: Callable[[ResnetError], None] | None
+) -> Iterator[tuple[str, Array]]:
+    """Each file with its input (C, h, w). Threads decode ahead of the net."""
+
+    def prepare(index: int) -> Array | ResnetError:
+        try:
+            return classifier.preprocessor([files[index]])[0]
+        except ResnetError as problem:
+            return problem
+
+    images = in_parallel(prepare, np.arange(len(files)), classifier.net.backend.threads)
+    for file, image in zip(files, images, strict=True):
+        if not isinstance(image, ResnetError):
+            yield file, image
+        elif skip:
+            skip(image)
+        else:
+            raise image

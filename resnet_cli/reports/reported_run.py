@@ -1,0 +1,94 @@
+"""What a report knows of one run: its metrics, and what its weights make of the test set."""
+
+import logging
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from resnet_cli.backends import Backend
+from resnet_cli.config import schema as pb
+from resnet_cli.config import to_text
+from resnet_cli.data import Feed, Preprocessor
+from resnet_cli.engine.model import Model
+from resnet_cli.engine.summary import LayerSummary, summarize
+from resnet_cli.errors import ResnetError
+from resnet_cli.evaluation.classification import Classification
+from resnet_cli.evaluation.command import open_tester
+from resnet_cli.evaluation.shapes import input_shapes
+from resnet_cli.evaluation.tester import TestResult
+from resnet_cli.runs.metrics import Curves
+from resnet_cli.runs.weights import open_weights
+
+logger = logging.getLogger(__name__)
+
+MOST_MISTAKES = 18
+
+
+class Mistake(NamedTuple):
+    source: str
+    truth: str
+    predicted: str
+    picture: Image.Image | None
+
+
+@dataclass
+class ReportedRun:
+    name: str
+    metrics: Curves
+    weights: Path | None = None
+    solver: str = ""
+    layers: list[LayerSummary] = field(default_factory=list)
+    result: TestResult | None = None
+    mistakes: list[Mistake] = field(default_factory=list)
+    problem: str = ""  # why something is missing
+
+    def last(self, column: str) -> float | None:
+        values = self.metrics.get(column)
+        return values[max(values)] if values else None
+
+    @property
+    def parameters(self) -> int:
+        return sum(layer.parameters for layer in self.layers)
+
+    @property
+    def outputs(self) -> dict[str, float]:
+        """The single-valued test outputs: those of the weights, else the last that were logged."""
+        if self.result:
+            return {name: value for name, value in self.result.outputs.items() if isinstance(value, float)}
+        tested = (column for column in self.metrics if column.startswith("test_"))
+        return {column.removeprefix("test_"): self.last(column) or 0 for column in tested}
+
+    def examine(self, weights: Path, backend: Backend) -> None:
+        """Add what `weights` tell. A run whose data or snapshot is gone still has its curves."""
+        try:
+            opened = open_weights(weights)
+            record = opened.stored.record
+            self.weights, self.solver = weights, to_text(record.solver)
+            self.layers = _layers(record) if record.net.layer else []
+            logger.info("Testing %s", weights)
+            with closing(open_tester([opened], backend)) as tester:
+                self.result = tester.run(classify=True)
+                if figures := self.result.classification:
+                    self.mistakes = _worst(figures, tester.fed.feeds[0])
+        except ResnetError as problem:
+            self.problem = f"The weights were not tested. {problem}"
+            logger.warning("%s: %s", self.name, self.problem)
+
+
+def _layers(record: pb.ModelRecord) -> list[LayerSummary]:
+    image = None
+    with suppress(ResnetError):  # HDF5 data has no preprocessing
+        image = Preprocessor(record.preprocessing).shape
+    return summarize(Model(record.net, record.net.state.phase, input_shapes(record.net, image)))
+
+
+def _worst(figures: Classification, feed: Feed) -> list[Mistake]:
+    def mistake(index: int) -> Mistake:
+        position, names = int(figures.positions[index]), figures.class_names
+        truth, predicted = names[figures.labels[index]], names[figures.predicted[index]]
+        return Mistake(feed.name_of(position), truth, predicted, feed.picture(position))
+
+    return list(map(mistake, figures.mistakes(MOST_MISTAKES)))

@@ -1,0 +1,13 @@
+"""Showing users' text safely."""
+
+from unicodedata import category
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a name from a user's file cannot drive the terminal."""
+    return text if text.isprintable() else "".join(c if _is_harmless(c) else repr(c)[1:-1] for c in text)
+
+
+def _is_harmless(character: str) -> bool:
+    """Besides the visible ones: line ends, tabs, the joiners that some scripts need, and every space."""
+    return character.isprintable() or character in "\n\t\u200c\u200d" or category(character) == "Zs"

@@ -1,0 +1,126 @@
+"""`train`: from a solver file to a finished run."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from resnet_cli.config import error_at, load_solver
+from resnet_cli.config import schema as pb
+from resnet_cli.errors import ResnetError
+from resnet_cli.files import PathName, as_list
+from resnet_cli.optim.checks import check_solver
+from resnet_cli.runs import log
+from resnet_cli.runs.files import RunFiles
+from resnet_cli.runs.snapshot_format import Snapshot, read_snapshot
+from resnet_cli.runs.weights import weights_file
+from resnet_cli.system.ranks import join_job
+from resnet_cli.system.signals import Signals
+from resnet_cli.training.devices import check_same_backend, choose_backend, share_of_cores
+from resnet_cli.training.loop import Loop, TrainResult
+from resnet_cli.training.snapshot import restore
+from resnet_cli.training.solver import Solver, pick_seed
+
+logger = logging.getLogger(__name__)
+
+LATEST = "latest"
+
+
+def train(
+    solver: PathName,
+    snapshot: PathName | None = None,
+    weights: PathName | Sequence[PathName] = (),
+    overrides: Sequence[str] = (),
+    *,
+    force: bool = False,
+    stages: Sequence[str] = (),
+    level: int | None = None,
+    threads: int | None = None,
+    gpus: Sequence[int] | None = None,
+    sigint_effect: str = "stop",
+    sighup_effect: str = "snapshot",
+) -> TrainResult:
+    """Train, test and snapshot as the file `solver` says, with each `FIELD=VALUE` of `overrides` applied.
+
+    `snapshot` is a .solverstate to resume from, or "latest". A new run starts from `weights`, and may
+    replace another run's snapshots only with `force`. Under an MPI launcher, every rank makes this call.
+    """
+    ranks, signals = join_job(), Signals(sigint_effect, sighup_effect)
+    sources = [weights_file(each) for each in as_list(weights)]
+    with ranks.supervised(), ExitStack() as stack:
+        run_log = stack.enter_context(log.of_run(quiet=not ranks.leads))
+        with ranks.together():
+            config, resumed = load_solver(solver, overrides), None
+            check_solver(config)
+            files = RunFiles.of(config)
+            if ranks.leads:
+                stack.enter_context(files.claimed())
+                resumed = _starting_point(files, snapshot, sources, force)
+        continued = ranks.broadcast(bool(ranks.leads and resumed and files.owns(resumed)))
+        resumed = ranks.broadcast(resumed)
+        record = pb.RunRecord()
+        if resumed:
+            record.CopyFrom(resumed.state.record)
+        seed = ranks.broadcast(record.seed if record.HasField("seed") else pick_seed(config))
+        threads = threads or share_of_cores(ranks)
+
+        with ranks.together():
+            backend = choose_backend(config, ranks, threads, gpus)
+        check_same_backend(backend, ranks)
+        with ranks.together():
+            engine = Solver(config, backend, stages=stages, level=level, seed=seed, ranks=ranks)
+            stack.enter_context(closing(engine))
+            _initialize(engine, resumed, sources)
+            loop = Loop(engine, files, signals, record)
+        del resumed, record  # they hold copies of all the weights
+
+        with ranks.together():
+            if ranks.leads:
+                if not continued:
+                    make_room = files.clear if force else files.set_aside
+                    make_room(spared=[*sources, *([snapshot] if snapshot else [])])
+                run_log.open(files.log, append=continued)
+        logger.info(
+            f"Running on {backend.name} with {threads} thread(s), {ranks.size} rank(s) and "
+            f"random_seed {seed}; the log is {files.log}"
+        )
+        return loop.run(already_saved=continued)
+
+
+def _starting_point(
+    files: RunFiles, snapshot: PathName | None, weights: list[str], force: bool
+) -> Snapshot | None:
+    if snapshot == LATEST:
+        return files.latest()
+    if snapshot and weights:
+        raise ResnetError("Give a snapshot to resume from or weights to start from, but not both.")
+    if snapshot and Path(snapshot).is_dir():
+        raise ResnetError(f"{snapshot} is a folder. Give a .solverstate, or -snapshot latest for the newest.")
+    resumed = read_snapshot(Path(snapshot)) if snapshot else None
+    if resumed and files.owns(resumed):
+        if (newest := files.iterations()[-1]) > resumed.state.iter:
+            logger.warning(
+                "There are later snapshots, up to %s; this run overwrites those that it reaches.",
+                files.model(newest),
+            )
+    elif (existing := files.snapshots()) and not force:
+        raise ResnetError(
+            f"{existing[-1]} belongs to an earlier run with this snapshot prefix.\n"
+            "Go on with that run (-snapshot latest), delete its snapshots (-force), "
+            "or keep both (-set snapshot_prefix=...)."
+        )
+    return resumed
+
+
+def _initialize(solver: Solver, resumed: Snapshot | None, weights: list[str]) -> None:
+    for fed in (solver.fed, *(tester.fed for tester in solver.testers)):
+        if fed.unfed:
+            raise error_at(
+                fed.net.definition,
+                f"nothing fills the input '{fed.unfed[0]}'. Train a net with data layers, not a deploy net.",
+            )
+    if resumed:
+        restore(solver, resumed)
+        logger.info("Resuming from %s", resumed.path)
+    else:
+        solver.load(weights)
