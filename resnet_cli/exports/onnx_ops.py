@@ -23,6 +23,7 @@ FUNCTIONS = {
     "abs": "Abs",
     "add": "Add",
     "divide": "Div",
+    "erf": "Erf",
     "exp": "Exp",
     "greater": "Greater",
     "greater_equal": "GreaterOrEqual",

@@ -7,7 +7,7 @@ from resnet_cli.config import schema as pb
 from resnet_cli.layer_types.fillers import factors
 from resnet_cli.layer_types.layer import Layer
 from resnet_cli.layer_types.registry import layer_type
-from resnet_cli.ops.formula import Expr, Term, exp, log, maximum, minimum, tanh, where
+from resnet_cli.ops.formula import Expr, Term, erf, exp, log, maximum, minimum, tanh, where
 from resnet_cli.ops.graph import Tensor
 from resnet_cli.ops.noise import LEVELS, Noise
 from resnet_cli.ops.pointwise import pointwise
@@ -21,6 +21,11 @@ def softplus(x: Expr) -> Expr:
     """log(1 + exp(x)), in a form that cannot overflow."""
     larger = maximum(x, 0)
     return larger + log(exp(-larger) + exp(x - larger))
+
+
+def gelu(x: Expr) -> Expr:
+    """x times the normal distribution's share below x (Hendrycks and Gimpel 2016)."""
+    return x * (erf(x * math.sqrt(0.5)) * 0.5 + 0.5)
 
 
 def _leaky(x: Expr, slope: Term) -> Expr:
@@ -50,6 +55,7 @@ FORMULAS: dict[str, Callable[[Expr, Layer, pb.LayerParameter], Term]] = {
     "Clip": lambda x, layer, d: _clip(x, layer, d.clip_param),
     "ELU": lambda x, _, d: where(x > 0, x, (exp(minimum(0, x)) - 1) * d.elu_param.alpha),
     "Exp": lambda x, layer, d: exp(_inner(x, d.exp_param) * _log_of_base(layer, d.exp_param.base)),
+    "GELU": lambda x, _, d: gelu(x),
     "Log": lambda x, layer, d: log(_inner(x, d.log_param)) / _log_of_base(layer, d.log_param.base),
     "Power": lambda x, _, d: _inner(x, d.power_param) ** d.power_param.power if d.power_param.power else 1,
     "ReLU": lambda x, _, d: _leaky(x, d.relu_param.negative_slope),

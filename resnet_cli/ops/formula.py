@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
@@ -12,7 +13,7 @@ Term: TypeAlias = "Expr | float"
 
 @dataclass(slots=True)
 class Expr:
-    """A NumPy function, by name, of other expressions; or an "operand" (a key) or a "constant"."""
+    """A NumPy function (or erf), by name, of other expressions; or an "operand" (a key) or a "constant"."""
 
     function: str
     args: tuple[Any, ...]
@@ -114,6 +115,10 @@ def tanh(x: Expr) -> Expr:
     return call("tanh", x)
 
 
+def erf(x: Expr) -> Expr:
+    return call("erf", x)
+
+
 def sign(x: Expr) -> Expr:
     return where(x > 0, 1, where(x < 0, -1, 0))
 
@@ -168,6 +173,7 @@ CHAIN_RULES: Mapping[str, Callable[..., tuple[Expr | None, ...]]] = {
     "exp": lambda dy, y, x: (dy * y,),
     "log": lambda dy, y, x: (dy / x,),
     "tanh": lambda dy, y, x: (dy * (1 - y * y),),
+    "erf": lambda dy, y, x: (dy * (2 / math.sqrt(math.pi)) * exp(-(x * x)),),
     "maximum": lambda dy, y, a, b: (where(y > b, dy, 0), where(y > b, 0, dy)),
     "minimum": lambda dy, y, a, b: (where(y < b, dy, 0), where(y < b, 0, dy)),
     "where": lambda dy, y, condition, a, b: (None, where(condition, dy, 0), where(condition, 0, dy)),

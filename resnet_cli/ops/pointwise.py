@@ -60,6 +60,8 @@ class Pointwise(Op):
             return x.reshape(()) if x.size == 1 else x.reshape(-1, *[1] * (len(self.shape) - 2))
 
         def apply(function: str, *args: Array) -> Array:
+            if function == "erf":  # NumPy has none
+                return xp.vectorize(math.erf, otypes=[xp.result_type(*args)])(*args)
             return args[0] if function == "constant" else getattr(xp, function)(*args)
 
         return tuple(evaluate(self.exprs, load, apply))

@@ -22,7 +22,7 @@ from resnet_cli.backends.native.jit.target import Target, host_target
 from resnet_cli.backends.native.jit.trace import Trace
 from resnet_cli.engine.program import Plan, Program
 from resnet_cli.ops.convolution import Convolution
-from resnet_cli.ops.formula import exp, log, minimum, sqrt, tanh, where
+from resnet_cli.ops.formula import erf, exp, log, minimum, sqrt, tanh, where
 from resnet_cli.ops.graph import Tensor, label, laid_out
 from resnet_cli.ops.layout import Concat, NeighbourSum, Slice
 from resnet_cli.ops.noise import LEVELS, Noise
@@ -114,10 +114,10 @@ def test_elementary_functions_match_numpy_over_all_of_float32(lanes):
     sizes = np.concatenate([np.logspace(-44, 38, 3000), np.linspace(0, 110, 3000), [np.inf, np.nan]])
     values = np.concatenate([sizes, -sizes]).astype(np.float32)
     x = Tensor(values.shape)
-    outputs = pointwise_many(lambda x: [exp(x), log(x), tanh(x), x**3, abs(x) ** -0.75, x**0], x)
+    outputs = pointwise_many(lambda x: [exp(x), log(x), tanh(x), erf(x), x**3, abs(x) ** -0.75, x**0], x)
     results = run(NativeBackend(1, host_target(lanes)), list(outputs), {x: values})
     expected = run(backends.ReferenceBackend(), list(outputs), {x: values})
-    for got, want, tolerance in zip(results, expected, [1e-6, 1e-6, 1e-6, 2e-5, 2e-5, 0], strict=True):
+    for got, want, tolerance in zip(results, expected, [1e-6, 1e-6, 1e-6, 1e-6, 2e-5, 2e-5, 0], strict=True):
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=1e-37)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from resnet_cli.engine.program import Plan
-from resnet_cli.ops.formula import exp, log, minimum, sqrt, tanh, where
+from resnet_cli.ops.formula import erf, exp, log, minimum, sqrt, tanh, where
 from resnet_cli.ops.graph import Tensor
 from resnet_cli.ops.pointwise import Moments, pointwise
 from resnet_cli.ops.pooling import Pooling
@@ -25,7 +25,7 @@ from tests.support.graphs import (
 def test_every_function(kernels, shape):
     def formula(x, y, s):
         bent = where(x >= y, -x / sqrt(abs(y) + 1), minimum(x * s, 0.5))
-        return minimum(exp(tanh(bent)) - log(x * x + 1) ** 1.5, np.inf)
+        return minimum(exp(tanh(bent)) + erf(y) - log(x * x + 1) ** 1.5, np.inf)
 
     y = pointwise(formula, Tensor(shape), Tensor(shape), Tensor(()))
     assert_matches_reference(kernels, with_gradients(y))

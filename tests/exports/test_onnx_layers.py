@@ -70,6 +70,11 @@ def test_pooling_windows_that_overhang(method, size):
     assert_agrees(to_onnx(net), net, {"x": np.random.default_rng(0).normal(-1, 1, (2, 3, size, size + 1))})
 
 
+def test_gelu():
+    net = with_random_weights(parsed((1, 41), 'type: "GELU"'))
+    assert_agrees(to_onnx(net), net, {"x": np.linspace(-5, 5, 41)[None]})
+
+
 def test_argmax_gives_ties_to_the_higher_class():
     net = with_random_weights(parsed((1, 4), 'type: "ArgMax" argmax_param { top_k: 3 axis: 1 }'))
     (best,) = onnxruntime.InferenceSession(to_onnx(net)).run(None, {"x": np.float32([[5, 1, 5, 2]])})

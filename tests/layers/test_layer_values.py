@@ -56,6 +56,11 @@ def test_a_label_that_is_no_class_makes_the_loss_nan_unless_it_is_ignored():
     assert loss == 0 and not slopes.any()
 
 
+def test_gelu_weighs_each_value_by_the_normal_distribution():
+    x, share_below = np.array([-3, -1, 0, 0.5, 2]), [0.001349898, 0.158655254, 0.5, 0.691462461, 0.977249868]
+    np.testing.assert_allclose(build(layer("GELU"), x=x).forward()["y"], x * share_below, rtol=1e-7)
+
+
 def test_one_sample_costs_at_most_what_caffe_charges():
     net = build(layer("SoftmaxWithLoss", "", "x label", "loss p"), x=[[1000, 0]], label=[1])
     outputs = net.forward()

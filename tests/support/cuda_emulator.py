@@ -17,7 +17,7 @@ BEFORE = """
 #define __shared__ static
 #define __launch_bounds__(threads)
 #define BUILT_IN(f) template <class... T> auto f(T... x) { return __builtin_##f(x...); }
-BUILT_IN(fabs) BUILT_IN(sqrt) BUILT_IN(exp) BUILT_IN(log) BUILT_IN(tanh) BUILT_IN(pow)
+BUILT_IN(fabs) BUILT_IN(sqrt) BUILT_IN(exp) BUILT_IN(log) BUILT_IN(tanh) BUILT_IN(erf) BUILT_IN(pow)
 static int min(int a, int b) { return a < b ? a : b; }
 static struct { unsigned x, y; } threadIdx, blockIdx;
 static ucontext_t scheduler, threads[256];

@@ -24,6 +24,7 @@ FUNCTIONS: Mapping[str, str] = {
     "exp": "exp({})",
     "log": "log({})",
     "tanh": "tanh({})",
+    "erf": "erf({})",
     "where": "{} ? {} : {}",
     "maximum": "{0} > {1} || {0} != {0} ? {0} : {1}",  # fmax would hide a NaN
     "minimum": "{0} < {1} || {0} != {0} ? {0} : {1}",

@@ -1,4 +1,4 @@
-"""Exponentials and logarithms in vector code, within a few units in the last place of float32."""
+"""Exponentials, logarithms and the like in vector code, within a few units in the last place of float32."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,9 @@ _LN2_HIGH = 0.693359375  # has few bits, so that a whole multiple of it is exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
 _MANTISSA = 2**23
 _ROOT_HALF_BITS = 0x3F3504F3
+# erf(x) / x as a ratio of polynomials in x², fitted on [0, 4] for the least relative error (2.5e-8).
+_ERF_NUMERATOR = 1.12837914, 0.193547753, 0.0531020728, 0.0038834521, 0.000284567068, 1.98674477e-06
+_ERF_DENOMINATOR = 1, 0.504859785, 0.115351086, 0.0152074678, 0.00118559505, 3.74198473e-05
 
 
 def absolute(x: Value) -> Value:
@@ -56,6 +59,13 @@ def tanh(x: Value) -> Value:
     """Near 0, where the usual formula cancels, it is the Taylor series."""
     series = x * _polynomial(x * x, [1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835])
     return x.trace.where(absolute(x) < 0.25, series, 1 - x.trace.constant(2) / (exp(2 * x) + 1))
+
+
+def erf(x: Value) -> Value:
+    """Past 4 the ratio stands still, so the product passes 1 and is cut off there."""
+    t, square = x.trace, x.trace.minimum(x * x, 16)
+    ratio = _polynomial(square, _ERF_NUMERATOR) / _polynomial(square, _ERF_DENOMINATOR)
+    return t.minimum(t.maximum(x * ratio, -1), 1)
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:

@@ -25,6 +25,7 @@ FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "log": elementary.log,
     "power": elementary.power,
     "tanh": elementary.tanh,
+    "erf": elementary.erf,
     "where": lambda condition, a, b: a.trace.where(condition, a, b),
     "maximum": lambda a, b: a.trace.maximum(a, b),
     "minimum": lambda a, b: a.trace.minimum(a, b),
