@@ -1006,7 +1006,7 @@ class SoftmaxParameter(_message.Message):
     def __init__(self, engine: _Optional[_Union[SoftmaxParameter.Engine, str]] = ..., axis: _Optional[int] = ...) -> None: ...
 
 class SolverParameter(_message.Message):
-    __slots__ = ["average_loss", "base_lr", "clip_gradients", "debug_info", "delta", "device_id", "display", "early_stop_delta", "early_stop_patience", "ema_decay", "final_lr", "gamma", "iter_size", "keep_best", "keep_last", "layer_wise_reduce", "lr_policy", "max_iter", "momentum", "momentum2", "monitor", "net", "net_param", "origin", "power", "random_seed", "regularization_type", "rms_decay", "snapshot", "snapshot_after_train", "snapshot_diff", "snapshot_format", "snapshot_prefix", "solver_mode", "solver_type", "stepsize", "stepvalue", "test_compute_loss", "test_initialization", "test_interval", "test_iter", "test_net", "test_net_param", "test_state", "test_whole_set", "train_net", "train_net_param", "train_state", "type", "warmup_iter", "warmup_start", "weight_decay", "weights"]
+    __slots__ = ["average_loss", "base_lr", "clip_gradients", "debug_info", "delta", "device_id", "display", "early_stop_delta", "early_stop_patience", "ema_decay", "final_lr", "gamma", "image_size", "image_size_until", "iter_size", "keep_best", "keep_last", "layer_wise_reduce", "lr_policy", "max_iter", "momentum", "momentum2", "monitor", "muon_rescale", "muon_steps", "net", "net_param", "origin", "power", "random_seed", "regularization_type", "rms_decay", "snapshot", "snapshot_after_train", "snapshot_diff", "snapshot_format", "snapshot_prefix", "solver_mode", "solver_type", "stepsize", "stepvalue", "test_compute_loss", "test_initialization", "test_interval", "test_iter", "test_net", "test_net_param", "test_state", "test_whole_set", "train_net", "train_net_param", "train_state", "type", "warmup_iter", "warmup_start", "weight_decay", "weights"]
     class SnapshotFormat(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class SolverMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -1032,6 +1032,8 @@ class SolverParameter(_message.Message):
     GAMMA_FIELD_NUMBER: _ClassVar[int]
     GPU: SolverParameter.SolverMode
     HDF5: SolverParameter.SnapshotFormat
+    IMAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_SIZE_UNTIL_FIELD_NUMBER: _ClassVar[int]
     ITER_SIZE_FIELD_NUMBER: _ClassVar[int]
     KEEP_BEST_FIELD_NUMBER: _ClassVar[int]
     KEEP_LAST_FIELD_NUMBER: _ClassVar[int]
@@ -1041,6 +1043,8 @@ class SolverParameter(_message.Message):
     MOMENTUM2_FIELD_NUMBER: _ClassVar[int]
     MOMENTUM_FIELD_NUMBER: _ClassVar[int]
     MONITOR_FIELD_NUMBER: _ClassVar[int]
+    MUON_RESCALE_FIELD_NUMBER: _ClassVar[int]
+    MUON_STEPS_FIELD_NUMBER: _ClassVar[int]
     NESTEROV: SolverParameter.SolverType
     NET_FIELD_NUMBER: _ClassVar[int]
     NET_PARAM_FIELD_NUMBER: _ClassVar[int]
@@ -1088,6 +1092,8 @@ class SolverParameter(_message.Message):
     ema_decay: float
     final_lr: float
     gamma: float
+    image_size: _containers.RepeatedScalarFieldContainer[int]
+    image_size_until: _containers.RepeatedScalarFieldContainer[int]
     iter_size: int
     keep_best: bool
     keep_last: int
@@ -1097,6 +1103,8 @@ class SolverParameter(_message.Message):
     momentum: float
     momentum2: float
     monitor: str
+    muon_rescale: bool
+    muon_steps: int
     net: str
     net_param: NetParameter
     origin: Origin
@@ -1129,7 +1137,7 @@ class SolverParameter(_message.Message):
     warmup_start: float
     weight_decay: float
     weights: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, net: _Optional[str] = ..., net_param: _Optional[_Union[NetParameter, _Mapping]] = ..., train_net: _Optional[str] = ..., test_net: _Optional[_Iterable[str]] = ..., train_net_param: _Optional[_Union[NetParameter, _Mapping]] = ..., test_net_param: _Optional[_Iterable[_Union[NetParameter, _Mapping]]] = ..., train_state: _Optional[_Union[NetState, _Mapping]] = ..., test_state: _Optional[_Iterable[_Union[NetState, _Mapping]]] = ..., test_iter: _Optional[_Iterable[int]] = ..., test_interval: _Optional[int] = ..., test_compute_loss: bool = ..., test_initialization: bool = ..., base_lr: _Optional[float] = ..., display: _Optional[int] = ..., average_loss: _Optional[int] = ..., max_iter: _Optional[int] = ..., iter_size: _Optional[int] = ..., lr_policy: _Optional[str] = ..., gamma: _Optional[float] = ..., power: _Optional[float] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., regularization_type: _Optional[str] = ..., stepsize: _Optional[int] = ..., stepvalue: _Optional[_Iterable[int]] = ..., clip_gradients: _Optional[float] = ..., snapshot: _Optional[int] = ..., snapshot_prefix: _Optional[str] = ..., snapshot_diff: bool = ..., snapshot_format: _Optional[_Union[SolverParameter.SnapshotFormat, str]] = ..., solver_mode: _Optional[_Union[SolverParameter.SolverMode, str]] = ..., device_id: _Optional[int] = ..., random_seed: _Optional[int] = ..., type: _Optional[str] = ..., delta: _Optional[float] = ..., momentum2: _Optional[float] = ..., rms_decay: _Optional[float] = ..., debug_info: bool = ..., snapshot_after_train: bool = ..., solver_type: _Optional[_Union[SolverParameter.SolverType, str]] = ..., layer_wise_reduce: bool = ..., weights: _Optional[_Iterable[str]] = ..., warmup_iter: _Optional[int] = ..., warmup_start: _Optional[float] = ..., final_lr: _Optional[float] = ..., ema_decay: _Optional[float] = ..., test_whole_set: bool = ..., keep_last: _Optional[int] = ..., keep_best: bool = ..., monitor: _Optional[str] = ..., early_stop_patience: _Optional[int] = ..., early_stop_delta: _Optional[float] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ...) -> None: ...
+    def __init__(self, net: _Optional[str] = ..., net_param: _Optional[_Union[NetParameter, _Mapping]] = ..., train_net: _Optional[str] = ..., test_net: _Optional[_Iterable[str]] = ..., train_net_param: _Optional[_Union[NetParameter, _Mapping]] = ..., test_net_param: _Optional[_Iterable[_Union[NetParameter, _Mapping]]] = ..., train_state: _Optional[_Union[NetState, _Mapping]] = ..., test_state: _Optional[_Iterable[_Union[NetState, _Mapping]]] = ..., test_iter: _Optional[_Iterable[int]] = ..., test_interval: _Optional[int] = ..., test_compute_loss: bool = ..., test_initialization: bool = ..., base_lr: _Optional[float] = ..., display: _Optional[int] = ..., average_loss: _Optional[int] = ..., max_iter: _Optional[int] = ..., iter_size: _Optional[int] = ..., lr_policy: _Optional[str] = ..., gamma: _Optional[float] = ..., power: _Optional[float] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., regularization_type: _Optional[str] = ..., stepsize: _Optional[int] = ..., stepvalue: _Optional[_Iterable[int]] = ..., clip_gradients: _Optional[float] = ..., snapshot: _Optional[int] = ..., snapshot_prefix: _Optional[str] = ..., snapshot_diff: bool = ..., snapshot_format: _Optional[_Union[SolverParameter.SnapshotFormat, str]] = ..., solver_mode: _Optional[_Union[SolverParameter.SolverMode, str]] = ..., device_id: _Optional[int] = ..., random_seed: _Optional[int] = ..., type: _Optional[str] = ..., delta: _Optional[float] = ..., momentum2: _Optional[float] = ..., rms_decay: _Optional[float] = ..., debug_info: bool = ..., snapshot_after_train: bool = ..., solver_type: _Optional[_Union[SolverParameter.SolverType, str]] = ..., layer_wise_reduce: bool = ..., weights: _Optional[_Iterable[str]] = ..., warmup_iter: _Optional[int] = ..., warmup_start: _Optional[float] = ..., final_lr: _Optional[float] = ..., ema_decay: _Optional[float] = ..., test_whole_set: bool = ..., keep_last: _Optional[int] = ..., keep_best: bool = ..., monitor: _Optional[str] = ..., early_stop_patience: _Optional[int] = ..., early_stop_delta: _Optional[float] = ..., muon_steps: _Optional[int] = ..., muon_rescale: bool = ..., image_size: _Optional[_Iterable[int]] = ..., image_size_until: _Optional[_Iterable[int]] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ...) -> None: ...
 
 class SolverState(_message.Message):
     __slots__ = ["checksum", "current_step", "history", "iter", "learned_net", "record"]
@@ -1179,9 +1187,10 @@ class TileParameter(_message.Message):
     def __init__(self, axis: _Optional[int] = ..., tiles: _Optional[int] = ...) -> None: ...
 
 class TransformationParameter(_message.Message):
-    __slots__ = ["channel_order", "color_jitter", "crop_size", "cutout", "force_color", "force_gray", "mean_file", "mean_value", "mirror", "mixup", "pad", "pad_mode", "random_resized_crop", "resize", "scale", "std_value"]
+    __slots__ = ["alternate_mirror", "channel_order", "color_jitter", "crop_size", "cutout", "force_color", "force_gray", "mean_file", "mean_value", "mirror", "mixup", "pad", "pad_mode", "random_resized_crop", "resize", "scale", "std_value"]
     class PadMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
+    ALTERNATE_MIRROR_FIELD_NUMBER: _ClassVar[int]
     CHANNEL_ORDER_FIELD_NUMBER: _ClassVar[int]
     COLOR_JITTER_FIELD_NUMBER: _ClassVar[int]
     CROP_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -1200,6 +1209,7 @@ class TransformationParameter(_message.Message):
     SCALE_FIELD_NUMBER: _ClassVar[int]
     STD_VALUE_FIELD_NUMBER: _ClassVar[int]
     ZERO: TransformationParameter.PadMode
+    alternate_mirror: bool
     channel_order: ChannelOrder
     color_jitter: ColorJitter
     crop_size: int
@@ -1216,7 +1226,7 @@ class TransformationParameter(_message.Message):
     resize: int
     scale: float
     std_value: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, scale: _Optional[float] = ..., mirror: bool = ..., crop_size: _Optional[int] = ..., mean_file: _Optional[str] = ..., mean_value: _Optional[_Iterable[float]] = ..., force_color: bool = ..., force_gray: bool = ..., std_value: _Optional[_Iterable[float]] = ..., channel_order: _Optional[_Union[ChannelOrder, str]] = ..., resize: _Optional[int] = ..., pad: _Optional[int] = ..., pad_mode: _Optional[_Union[TransformationParameter.PadMode, str]] = ..., random_resized_crop: _Optional[_Union[RandomResizedCrop, _Mapping]] = ..., color_jitter: _Optional[_Union[ColorJitter, _Mapping]] = ..., cutout: _Optional[int] = ..., mixup: _Optional[float] = ...) -> None: ...
+    def __init__(self, scale: _Optional[float] = ..., mirror: bool = ..., crop_size: _Optional[int] = ..., mean_file: _Optional[str] = ..., mean_value: _Optional[_Iterable[float]] = ..., force_color: bool = ..., force_gray: bool = ..., std_value: _Optional[_Iterable[float]] = ..., channel_order: _Optional[_Union[ChannelOrder, str]] = ..., resize: _Optional[int] = ..., pad: _Optional[int] = ..., pad_mode: _Optional[_Union[TransformationParameter.PadMode, str]] = ..., random_resized_crop: _Optional[_Union[RandomResizedCrop, _Mapping]] = ..., color_jitter: _Optional[_Union[ColorJitter, _Mapping]] = ..., cutout: _Optional[int] = ..., mixup: _Optional[float] = ..., alternate_mirror: bool = ...) -> None: ...
 
 class V0LayerParameter(_message.Message):
     __slots__ = ["alpha", "batchsize", "beta", "bias_filler", "biasterm", "blobs", "blobs_lr", "concat_dim", "cropsize", "det_bg_threshold", "det_context_pad", "det_crop_mode", "det_fg_fraction", "det_fg_threshold", "dropout_ratio", "group", "hdf5_output_param", "k", "kernelsize", "local_size", "meanfile", "mirror", "name", "new_channels", "new_height", "new_num", "new_width", "num_output", "pad", "pool", "rand_skip", "scale", "shuffle_images", "source", "stride", "type", "weight_decay", "weight_filler"]
