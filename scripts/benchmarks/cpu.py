@@ -33,6 +33,7 @@ GROUPS = [
     "family",
     "random",
     "classics",
+    "descendants",
     "testing",
     "avx2",
     "threads",
@@ -72,6 +73,10 @@ class Benchmark:
 
     def classics(self) -> None:
         for case in nets.CLASSICS:
+            self._step(case)
+
+    def descendants(self) -> None:
+        for case in nets.DESCENDANTS:
             self._step(case)
 
     def random(self) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from resnet_cli import layers as L
 from resnet_cli import params as P
 from resnet_cli.config import schema as pb
 from resnet_cli.config.netspec import NetSpec, Top, fill
@@ -145,6 +146,98 @@ def mobilenet(blocks: Blocks, x: Top) -> Top:
     return blocks.global_pool("pool", x)
 
 
+def linear_unit(blocks: Blocks, x: Top, width: int, kernel: int, stride: int = 1, **settings: int) -> Top:
+    """A convolution and BatchNorm, with no ReLU."""
+    names = Unit.named(f"conv{len(list(blocks.net))}")
+    return blocks.activate(
+        names, blocks.convolution(names.convolution, x, width, kernel, stride, **settings), ["norm"]
+    )
+
+
+def imagenet_stem(blocks: Blocks, x: Top, width: int, kernel: int = 7) -> Top:
+    x = unit(blocks, x, width, kernel, 2)
+    return blocks.max_pool("stem_pool", x, kernel=3, pad=1, round_mode=P.Pooling.FLOOR)
+
+
+def bottleneck_net(blocks: Blocks, x: Top, inner: int, outer: int, groups: int = 1) -> Top:
+    """ResNet-50's stages, whose first blocks have these widths."""
+    x = imagenet_stem(blocks, x, outer // 4)
+    for stage, count in enumerate([3, 4, 6, 3]):
+        for index in range(count):
+            stride = 2 if stage and not index else 1
+            y = unit(blocks, unit(blocks, x, inner << stage, 1), inner << stage, 3, stride, group=groups)
+            shortcut = x if index else linear_unit(blocks, x, outer << stage, 1, stride)
+            total = add(blocks, "Eltwise", shortcut, linear_unit(blocks, y, outer << stage, 1))
+            x = add(blocks, "ReLU", total, in_place=True)
+    return blocks.global_pool("pool", x)
+
+
+def densenet121(blocks: Blocks, x: Top) -> Top:
+    def activated(x: Top) -> Top:
+        return blocks.activate(Unit.named(f"pre{len(list(blocks.net))}"), x, in_place=False)
+
+    x, channels = imagenet_stem(blocks, x, 64), 64
+    for stage, count in enumerate([6, 12, 24, 16]):
+        if stage:
+            channels //= 2
+            x = blocks.convolution(f"transition{stage}", activated(x), channels, 1)
+            x = add(blocks, "Pooling", x, pool=P.Pooling.AVE, kernel_size=2, stride=2)
+        for index in range(count):
+            grown = blocks.convolution(f"grow{stage}_{index}", unit(blocks, activated(x), 128, 1), 32, 3)
+            x, channels = add(blocks, "Concat", x, grown), channels + 32
+    return blocks.global_pool("pool", activated(x))
+
+
+def mobilenet_v2(blocks: Blocks, x: Top) -> Top:
+    def clipped(x: Top, width: int, kernel: int, stride: int = 1, **settings: int) -> Top:
+        y = linear_unit(blocks, x, width, kernel, stride, **settings)
+        return add(blocks, "Clip", y, min=0, max=6, in_place=True)
+
+    x, channels = linear_unit(blocks, clipped(clipped(x, 32, 3, 2), 32, 3, group=32), 16, 1), 16
+    for width, count, stride in (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1):
+        for index in range(count):
+            inner = 6 * channels
+            y = clipped(clipped(x, inner, 1), inner, 3, 1 if index else stride, group=inner)
+            y = linear_unit(blocks, y, width, 1)
+            x, channels = add(blocks, "Eltwise", x, y) if index else y, width
+    return blocks.global_pool("pool", clipped(x, 1280, 1))
+
+
+def shufflenet_v2(blocks: Blocks, x: Top) -> Top:
+    def separable(x: Top, channels: int, width: int, stride: int) -> Top:
+        return unit(blocks, linear_unit(blocks, x, channels, 3, stride, group=channels), width, 1)
+
+    x, channels = imagenet_stem(blocks, x, 24, kernel=3), 24
+    for half, count in (58, 4), (116, 8), (232, 4):
+        for index in range(count):
+            if index:
+                left, right = L.Slice(x, ntop=2)
+                blocks.net[f"left{half}_{index}"], blocks.net[f"right{half}_{index}"] = left, right
+            else:
+                left, right = separable(x, channels, half, 2), x
+            right = separable(unit(blocks, right, half, 1), half, half, 1 if index else 2)
+            x = add(blocks, "ShuffleChannel", add(blocks, "Concat", left, right), group=2)
+        channels = 2 * half
+    return blocks.global_pool("pool", unit(blocks, x, 1024, 1))
+
+
+def inception_bn(blocks: Blocks, x: Top) -> Top:
+    """GoogLeNet's widths in the style of Inception v2: BatchNorm, two 3x3 for a 5x5, and average pooling."""
+    x = unit(blocks, unit(blocks, imagenet_stem(blocks, x, 64), 64, 1), 192, 3)
+    for stage in INCEPTION_STAGES:
+        x = pool(blocks, x)
+        for one, to_three, three, to_five, five, pooled in stage:
+            averaged = add(blocks, "Pooling", x, pool=P.Pooling.AVE, kernel_size=3, stride=1, pad=1)
+            branches = [
+                unit(blocks, x, one, 1),
+                unit(blocks, unit(blocks, x, to_three, 1), three, 3),
+                unit(blocks, unit(blocks, unit(blocks, x, to_five, 1), five, 3), five, 3),
+                unit(blocks, averaged, pooled, 1),
+            ]
+            x = add(blocks, "Concat", *branches)
+    return blocks.global_pool("pool", x)
+
+
 def residual_net(blocks: Blocks, x: Top, width: int, stem: int, depths: list[int]) -> Top:
     stages = [Stage(width << number, depth, 2 if number else 1) for number, depth in enumerate(depths)]
     return blocks.global_pool("pool", blocks.stages(unit(blocks, x, width, stem), width, stages))
@@ -187,4 +280,14 @@ CLASSICS = [
     Case("SqueezeNet", squeezenet, (32, 3, 227, 227), 1000, PLAIN),
     Case("GoogLeNet", googlenet, (16, 3, 224, 224), 1000, PLAIN),
     Case("MobileNet", mobilenet, PHOTOS, 1000),
+]
+DESCENDANTS = [
+    Case(
+        "ResNet-50 at a quarter of the width", partial(bottleneck_net, inner=16, outer=64), (32, 3, 112, 112)
+    ),
+    Case("ResNeXt-50", partial(bottleneck_net, inner=128, outer=256, groups=32), (16, 3, 224, 224), 1000),
+    Case("DenseNet-121", densenet121, (16, 3, 224, 224), 1000),
+    Case("MobileNetV2", mobilenet_v2, PHOTOS, 1000),
+    Case("ShuffleNetV2", shufflenet_v2, PHOTOS, 1000),
+    Case("Inception with BatchNorm", inception_bn, (16, 3, 224, 224), 1000),
 ]

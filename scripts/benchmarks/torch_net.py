@@ -30,6 +30,11 @@ def torch_twin(model: Model) -> nn.Module:
         if definition.type in SCORING:
             scores += [x] * (definition.type != "Accuracy")
             continue
+        if definition.type == "Slice":
+            parts = graph.call_function(torch.split, (x, [top.shape[1] for top in layer.tops], 1))
+            for number, name in enumerate(definition.top):
+                blobs[name] = graph.call_function(operator.getitem, (parts, number))
+            continue
         if definition.type == "Eltwise":
             terms = [blobs[name] for name in definition.bottom]
             x = functools.reduce(lambda a, b: graph.call_function(operator.add, (a, b)), terms)
@@ -76,5 +81,7 @@ MODULES: dict[str, Callable[[Layer], Any]] = {
     "LRN": _response_norm,
     "BatchNorm": lambda layer: nn.BatchNorm2d(layer.tops[0].shape[1]),
     "ReLU": lambda layer: nn.ReLU(inplace=layer.definition.top == layer.definition.bottom),
+    "Clip": lambda layer: nn.Hardtanh(layer.definition.clip_param.min, layer.definition.clip_param.max, True),
+    "ShuffleChannel": lambda layer: nn.ChannelShuffle(layer.definition.shuffle_channel_param.group),
     "Dropout": lambda layer: nn.Dropout(layer.definition.dropout_param.dropout_ratio),
 }
