@@ -3,11 +3,12 @@
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from resnet_cli.errors import ResnetError
+from resnet_cli.system import disk
 
 PathName: TypeAlias = str | os.PathLike[str]
 
@@ -24,28 +25,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with partial.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+            disk.sync_file(file)
+        disk.rename(partial, path)
     finally:
-        partial.unlink(missing_ok=True)
-    if os.name == "posix":  # the new name is durable only once its folder is synced
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        disk.remove(partial)
+    disk.sync_folder(path.parent)
 
 
 def write_atomically(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
     with replacing(path) as file:
         file.writelines(chunks)
-
-
-def start_syncing(file: BinaryIO, start: int) -> None:
-    """Have the disk take what was written from `start` on, without waiting, where the system allows it."""
-    with suppress(AttributeError, OSError):
-        os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
 
 
 def make_room(path: Path, *suffixes: str) -> None:

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from resnet_cli.files import write_atomically
+from resnet_cli.system.disk import user_cache_folder
 
 _DIGEST_BYTES = 32
 
 
 def cache_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("RESNET_CACHE") or Path(home, "resnet-cli")) / "kernels"
+    return Path(os.environ.get("RESNET_CACHE") or user_cache_folder()) / "kernels"
 
 
 def _path(identity: str) -> Path:

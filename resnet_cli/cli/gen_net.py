@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from resnet_cli.cli.options import PATH
+from resnet_cli.system.shell import quoted
 
 if TYPE_CHECKING:
     from resnet_cli.presets.generate import GeneratedRun
@@ -103,4 +103,4 @@ def _report(run: GeneratedRun, ranks: int) -> None:
     elif not Path(source).exists():
         click.echo(f"  # put the training set at {source}, or run gen-net again with -data")
     launcher = f"mpiexec -n {ranks} " if ranks > 1 else ""
-    click.echo(f"  {launcher}resnet train -solver {shlex.quote(click.format_filename(run.folder / SOLVER))}")
+    click.echo(f"  {launcher}resnet train -solver {quoted(click.format_filename(run.folder / SOLVER))}")

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from resnet_cli.errors import ResnetError
+from resnet_cli.system.shell import write_utf8
 
 COMMANDS = ("gen-net", "train", "test", "predict", "report", "export", "data", "summary", "time")
 
@@ -83,4 +84,5 @@ def main(context: click.Context) -> None:
     """Train, test and use image classifiers that are defined in Caffe's config files."""
     from resnet_cli.runs import log
 
+    write_utf8()
     context.with_resource(log.on_stderr())

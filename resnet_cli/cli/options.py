@@ -57,7 +57,7 @@ def ignored(*flags: str) -> Callable[[Command], Command]:
 
 
 threads = click.option(
-    "-threads", type=click.IntRange(1, 4096), metavar="N", help="CPU threads.  [default: all usable cores]"
+    "-threads", type=click.IntRange(1, 4096), metavar="N", help="CPU threads.  [default: one for each core]"
 )
 gpu = click.option("-gpu", callback=_first_device, metavar="ID", help="Run on this NVIDIA GPU.")
 gpus = click.option(

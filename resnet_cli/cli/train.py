@@ -1,6 +1,5 @@
 """`resnet train`."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import click
 from resnet_cli.cli import options
 from resnet_cli.cli.output import say
 from resnet_cli.cli.test import echo_outputs
+from resnet_cli.system.shell import quoted
 
 _EFFECT = click.Choice(["stop", "snapshot", "none"])
 
@@ -43,14 +43,13 @@ Examples:
 @options.ignored("-model", "-iterations", "-phase")
 def command(solver: Path, snapshot: str | None, **settings: Any) -> None:
     """Train a net, with tests and snapshots."""
-    from resnet_cli.system.ranks import join_job
     from resnet_cli.training.command import train
 
     result = train(solver, snapshot or None, **settings)
-    if join_job().leads:
+    if result.leads:
         for title, path in (("Weights", result.model), ("Best weights", result.best_model)):
             if path:
                 say(f"{title}: {path}")
         if (weights := result.best_model or result.model) and not result.interrupted:
-            say(f"Use them with: resnet predict -weights {shlex.quote(str(weights))} IMAGE")
+            say(f"Use them with: resnet predict -weights {quoted(weights)} IMAGE")
         echo_outputs(result.outputs)

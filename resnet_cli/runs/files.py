@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import errno
-import fcntl
 import glob
 import logging
 import os
 import re
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +17,7 @@ from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
 from resnet_cli.files import PathName
 from resnet_cli.runs.snapshot_format import NewerFormatError, Snapshot, read_snapshot, read_weights
+from resnet_cli.system import disk
 
 logger = logging.getLogger(__name__)
 
@@ -115,14 +114,14 @@ class RunFiles:
     def clear(self, spared: Collection[PathName] = ()) -> None:
         """Delete an earlier run's snapshots, which `latest` would take for the new run's."""
         for path in self._all_but(spared):
-            path.unlink()
+            disk.remove(path)
 
     def set_aside(self, spared: Collection[PathName] = ()) -> None:
         """Move files that no run can resume from out of a new run's way: their weights may still be good."""
         if leftovers := self._all_but(spared):
             folder = Path(tempfile.mkdtemp(prefix=f"{self.prefix.name}_earlier_", dir=self.prefix.parent))
             for path in leftovers:
-                path.rename(folder / path.name)
+                disk.rename(path, folder / path.name)
             logger.warning(
                 "No snapshot can be resumed, so this run starts afresh. Their files are now in %s", folder
             )
@@ -135,42 +134,41 @@ class RunFiles:
         """Of the snapshots up to the iteration `newest`, delete all but the last `keep`."""
         whole = [each for each in self.iterations() if each <= newest and self.state(each).exists()]
         for iteration in whole[:-keep]:
-            self.state(iteration).unlink()
-            self.model(iteration).unlink(missing_ok=True)
+            disk.remove(self.state(iteration))
+            disk.remove(self.model(iteration))
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Prove that the folder is writable, and keep other runs out of the prefix.
-
-        The lock is on the log file. The system drops it when the process ends, however it ends.
-        """
+        """Prove that the folder is writable, and keep other runs out of the prefix."""
         folder = self.prefix.parent
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder, prefix=".") as probe:
                 Path(probe, f".{self.prefix.name}{_LONGEST_SUFFIX}").write_bytes(b"probe")
-            holder = self.log.open("ab")
+            self.log.open("ab").close()
         except OSError as problem:
             raise ResnetError(
                 f"Cannot write snapshots in {folder}: {problem.strerror}. Set another snapshot_prefix."
             ) from None
-        with holder:
-            self._lock(holder.fileno())
+        with ExitStack() as held:
+            self._lock(held)
             for suffix in "_iter_*", f"_best{_MODEL}", _METRICS:  # what a killed run left half written
                 for leftover in folder.glob(f".{glob.escape(self.prefix.name)}{suffix}.*.partial"):
                     leftover.unlink()
             yield
 
-    def _lock(self, descriptor: int) -> None:
+    def _lock(self, held: ExitStack) -> None:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held.enter_context(disk.locked(self.prefix.parent / f".{self.prefix.name}.lock"))
+        except disk.LockedError:
+            raise ResnetError(
+                f"Another run is using the snapshot prefix {self.prefix}. "
+                "Stop it, or give this one its own with -set snapshot_prefix=..."
+            ) from None
         except OSError as problem:
-            if problem.errno in (errno.EAGAIN, errno.EACCES):
-                raise ResnetError(
-                    f"Another run is using the snapshot prefix {self.prefix}. "
-                    "Stop it, or give this one its own with -set snapshot_prefix=..."
-                ) from None
-            logger.warning("%s cannot be locked (%s): start no second run there.", self.log, problem.strerror)
+            logger.warning(
+                "%s cannot be locked (%s): start no second run there.", self.prefix, problem.strerror
+            )
 
 
 def is_snapshot_name(path: Path) -> bool:

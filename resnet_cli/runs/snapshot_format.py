@@ -16,8 +16,9 @@ from resnet_cli.config import load_weights, read_binary
 from resnet_cli.config import schema as pb
 from resnet_cli.config.loading import MAX_BINARY_BYTES
 from resnet_cli.errors import ResnetError
-from resnet_cli.files import replacing, start_syncing
+from resnet_cli.files import replacing
 from resnet_cli.runs.wire import Chunks, serialized, size_of
+from resnet_cli.system.disk import start_syncing
 
 logger = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""The only code that knows the operating system: cores, memory, folders, signals and MPI ranks."""
+"""The only code that knows the operating system: cores, memory, files, signals, shells and MPI ranks."""

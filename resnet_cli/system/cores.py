@@ -1,16 +1,43 @@
-"""How many cores this process may use."""
+"""How many threads to run."""
 
-import math
-import os
-from contextlib import suppress
-from pathlib import Path
+import ctypes
+import sys
+from functools import cache
+
+from resnet_cli.system import cgroups
+from resnet_cli.system.processor import allowed_cpus, processor
+
+_EFFICIENCY_SPEED = 0.4  # a guess at an efficiency core's speed in vector code, against a performance core's
 
 
-def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores that this process may run on, capped by its container's CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroups v2 and v1
-        with suppress(OSError, ValueError):  # no quota reads "max" or -1
-            quota, period = (int(word) for name in files for word in (cgroups / name).read_text().split())
-            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
-    return cores
+def usable_cores() -> int:
+    """The hardware threads that this process may run on, within its CPU quota: for decoding and the like."""
+    return min([len(allowed_cpus()), *cgroups.cpu_limits()])
+
+
+def compute_cores() -> int:
+    """The default number of threads for kernels: one for each physical core, whose vector units it fills.
+
+    Threads get equal shares and wait for the slowest, so efficiency cores help only where they are many.
+    A single core still runs two threads if it can, one of which prepares the data meanwhile.
+    """
+    found = processor(allowed_cpus())
+    cores = found.performance_cores + found.efficiency_cores
+    if cores * _EFFICIENCY_SPEED <= found.performance_cores:
+        cores = found.performance_cores
+    return min(max(cores, 2), usable_cores())
+
+
+def cache_bytes() -> int:
+    """A core's second-level cache."""
+    return processor(allowed_cpus()).cache_bytes
+
+
+@cache
+def yield_address() -> int | None:
+    """Of the C function with which a thread offers its core to others."""
+    if sys.platform == "win32":
+        function = ctypes.CDLL("kernel32").SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value

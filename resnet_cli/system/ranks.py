@@ -3,9 +3,9 @@
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,9 +13,6 @@ import numpy as np
 from resnet_cli.errors import ResnetError, require
 
 T = TypeVar("T")
-
-# Where MPICH and Intel MPI, Open MPI, MVAPICH and srun put the number of processes that they started.
-_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 class JobError(ResnetError):
@@ -60,12 +57,9 @@ class Ranks:
 
 
 class MpiRanks(Ranks):
-    def __init__(self) -> None:
-        try:
-            self._mpi = mpi = require("mpi4py.MPI", extra="mpi")
-        except RuntimeError as problem:  # mpi4py is there, and MPI itself is not
-            raise ResnetError(f"{problem}\nInstall an MPI library, for example: pip install mpich") from None
-        self._world = mpi.COMM_WORLD
+    def __init__(self, communicator: Any) -> None:
+        self._mpi = mpi = _import_mpi()
+        self._world = communicator
         self.rank, self.size = self._world.Get_rank(), self._world.Get_size()
         machine = self._world.Split_type(mpi.COMM_TYPE_SHARED)
         self.local_rank, self.local_size = machine.Get_rank(), machine.Get_size()
@@ -124,16 +118,44 @@ class MpiRanks(Ranks):
             self._world.Abort(1)
 
 
-@cache
-def join_job() -> Ranks:
-    """The job that this process was started in. Without a launcher, MPI is not even imported."""
-    sizes = [int(os.environ[name]) for name in _SIZE_VARIABLES if os.environ.get(name, "").isdecimal()]
-    if not sizes or sizes[0] < 2:
+def join_job(task: object) -> Ranks:
+    """The processes that were started together with this one, and for the same `task`.
+
+    Those with other tasks are a sweep, and train on their own. Without a launcher, MPI is not even imported.
+    """
+    if (started := launched_processes(os.environ)) < 2:
         return Ranks()
-    ranks = MpiRanks()
-    if ranks.size != sizes[0]:
+    world = _import_mpi().COMM_WORLD
+    if world.Get_size() != started:
         raise ResnetError(
-            f"The launcher started {sizes[0]} processes, but MPI sees {ranks.size}, so each would train "
+            f"The launcher started {started} processes, but MPI sees {world.Get_size()}, so each would train "
             "alone. Use the launcher of the MPI library that mpi4py loads."
         )
-    return ranks
+    tasks = world.allgather(task)
+    if tasks.count(task) == started:
+        return MpiRanks(world)
+    team = world.Split(color=tasks.index(task))
+    return MpiRanks(team) if team.Get_size() > 1 else Ranks()
+
+
+def launched_processes(environment: Mapping[str, str]) -> int:
+    """How many processes an MPI launcher started, this one among them."""
+
+    def number(name: str) -> int:
+        return int(environment[name]) if environment.get(name, "").isdecimal() else 0
+
+    if size := number("OMPI_COMM_WORLD_SIZE") or number("MV2_COMM_WORLD_SIZE"):  # Open MPI and MVAPICH
+        return size
+    if number("MPI_LOCALNRANKS") or not number("SLURM_STEP_NUM_TASKS"):  # MPICH, Intel's and Microsoft's MPI
+        return number("PMI_SIZE") or 1
+    # srun also starts shells and tasks that have nothing to do with MPI, and may offer it to all of them.
+    offers_mpi = "PMI_RANK" in environment or "PMIX_RANK" in environment
+    is_shell = "SLURM_PTY_PORT" in environment
+    return number("SLURM_STEP_NUM_TASKS") if offers_mpi and not is_shell and find_spec("mpi4py") else 1
+
+
+def _import_mpi() -> Any:
+    try:
+        return require("mpi4py.MPI", extra="mpi")
+    except RuntimeError as problem:  # mpi4py is there, and MPI itself is not
+        raise ResnetError(f"{problem}\nInstall an MPI library, for example: pip install mpich") from None

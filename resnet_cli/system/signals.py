@@ -1,6 +1,7 @@
 """Signals become requests, which the loop serves between iterations."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,9 +27,12 @@ class Signals:
             raise ResnetError(f"A signal's effect must be one of {', '.join(EFFECTS)}; found '{effect}'.")
         self._effects: dict[int, Request] = {
             signal.SIGINT: EFFECTS[sigint_effect],
-            signal.SIGHUP: EFFECTS[sighup_effect],
             signal.SIGTERM: Request.STOP,
         }
+        if sys.platform == "win32":
+            self._effects[signal.SIGBREAK] = Request.STOP  # Ctrl-Break
+        else:
+            self._effects[signal.SIGHUP] = EFFECTS[sighup_effect]
         self.stopping = False
         self._pending: list[Request] = []
         self._interrupted = False

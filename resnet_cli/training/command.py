@@ -45,7 +45,8 @@ def train(
     `snapshot` is a .solverstate to resume from, or "latest". A new run starts from `weights`, and may
     replace another run's snapshots only with `force`. Under an MPI launcher, every rank makes this call.
     """
-    ranks, signals = join_job(), Signals(sigint_effect, sighup_effect)
+    ranks = join_job(task=(Path(solver).absolute(), *overrides))
+    signals = Signals(sigint_effect, sighup_effect)
     sources = [weights_file(each) for each in as_list(weights)]
     with ranks.supervised(), ExitStack() as stack:
         run_log = stack.enter_context(log.of_run(quiet=not ranks.leads))

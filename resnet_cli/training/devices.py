@@ -1,13 +1,13 @@
 """Choose a process's back end from the flags, the solver and its place among the ranks of its machine."""
 
 import logging
-import os
 from collections.abc import Sequence
 
 from resnet_cli import backends
 from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
-from resnet_cli.system.cores import usable_cores
+from resnet_cli.system.cores import compute_cores
+from resnet_cli.system.processor import allowed_cpus
 from resnet_cli.system.ranks import JobError, Ranks
 
 logger = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ def check_same_backend(backend: backends.Backend, ranks: Ranks) -> None:
 
 def share_of_cores(ranks: Ranks) -> int:
     """This rank's part of the cores that it may run on. Ranks that a launcher has bound apart keep theirs."""
-    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
+    cores = allowed_cpus()
     everyone = ranks.gather((ranks.machine, cores))
     rivals = sum(machine == ranks.machine and not cores.isdisjoint(theirs) for machine, theirs in everyone)
-    return max(usable_cores() // rivals, 1)
+    return max(compute_cores() // rivals, 1)

@@ -34,6 +34,7 @@ class TrainResult:
     best_model: Path | None  # with `keep_best`
     outputs: Outputs  # of the first test net, if it was tested at the last iteration
     interrupted: bool  # by a signal
+    leads: bool  # under MPI, whether this is the rank that logs and saves
 
 
 class Loop:
@@ -76,7 +77,7 @@ class Loop:
         newest = None if self._saved_iter is None else files.model(self._saved_iter)
         best = files.best if self._config.keep_best and files.best.exists() else None
         outputs = self._tested[1] if self._tested[0] == solver.iter else {}
-        return TrainResult(solver.iter, newest, best, outputs, self._interrupted)
+        return TrainResult(solver.iter, newest, best, outputs, self._interrupted, self._ranks.leads)
 
     def _train(self) -> None:
         solver, config = self._solver, self._config

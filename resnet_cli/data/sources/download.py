@@ -1,6 +1,5 @@
 """Fetching the standard data sets from their publishers."""
 
-import shlex
 import tarfile
 import tempfile
 from collections.abc import Mapping
@@ -10,6 +9,8 @@ from typing import Any
 
 from resnet_cli.data.sources.text import write_class_names
 from resnet_cli.errors import ResnetError
+from resnet_cli.system import disk
+from resnet_cli.system.shell import quoted
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def download_hint(missing: str) -> str:
     for folder in (path, path.parent):
         for name, published in PUBLISHED.items():
             if folder.name == published.folder and not folder.exists():
-                out = "" if folder.parent == Path("data") else f" -out {shlex.quote(str(folder.parent))}"
+                out = "" if folder.parent == Path("data") else f" -out {quoted(folder.parent)}"
                 return f"\nGet it with: resnet data download {name}{out}"
     return ""
 
@@ -93,7 +94,7 @@ def download(published: Published, parent: Path, mirror: str | None = None) -> P
                 _unpack(folder / name)
         if published.class_names:
             write_class_names(folder, published.class_names)
-        folder.replace(target)
+        disk.rename(folder, target)
     return target
 
 

@@ -3,12 +3,12 @@
 import os
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 
 import llvmlite.binding as llvm
 
 from resnet_cli.backends.base import ceil_div
 from resnet_cli.errors import ResnetError
+from resnet_cli.system.cores import cache_bytes
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,4 @@ def host_target(lanes: int | None = None) -> Target:
         features.update({name: False for name in features if name.startswith(("avx512", "avx10"))})
     triple = llvm.get_process_triple()
     registers = 16 if triple.startswith("x86") and asked != "16" else 32
-    return Target(triple, llvm.get_host_cpu_name(), features.flatten(), int(asked), registers, _cache_bytes())
-
-
-def _cache_bytes() -> int:
-    try:
-        return int(Path("/sys/devices/system/cpu/cpu0/cache/index2/size").read_text().rstrip("K\n")) << 10
-    except (OSError, ValueError):  # only Linux says
-        return 1 << 20
+    return Target(triple, llvm.get_host_cpu_name(), features.flatten(), int(asked), registers, cache_bytes())

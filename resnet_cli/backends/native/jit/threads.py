@@ -16,6 +16,7 @@ from resnet_cli.backends.native.jit.compiler import Kernel, address_of
 from resnet_cli.backends.native.jit.target import Target
 from resnet_cli.backends.native.jit.trace import ADDRESS, I32, I64, KERNEL, Pointer, Trace, Value
 from resnet_cli.ops.graph import Array
+from resnet_cli.system.cores import yield_address
 
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _LINE_WORDS = 8
@@ -54,7 +55,7 @@ class LaunchList:
     def __call__(self) -> None:
         # Fresh counters make it harmless for a helper to wake up after the others have finished.
         counters = np.zeros(self._counters, np.int64)
-        arguments = np.array([self._table.ctypes.data, counters.ctypes.data, _yield_address()], np.uint64)
+        arguments = np.array([self._table.ctypes.data, counters.ctypes.data, yield_address()], np.uint64)
         for thread in range(1, self._helpers + 1):
             _inbox(thread, os.getpid()).put(partial(self._work, arguments, counters, thread))
         self._work(arguments, counters, 0)
@@ -108,12 +109,6 @@ class _Dispatcher(Kernel):
             build.branch(wait)
 
             build.position_at_end(done)
-
-
-@cache
-def _yield_address() -> int | None:
-    system = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
-    return ctypes.cast(system, ctypes.c_void_p).value
 
 
 @cache
