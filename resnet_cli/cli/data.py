@@ -35,10 +35,13 @@ def _size(height: int, width: int) -> tuple[int, int] | None:
 
 @contextmanager
 def _progress(images: int) -> Iterator[Callable[[int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+    with Progress(console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("Reading images", total=images)
         yield lambda done: progress.advance(task, done)
 
@@ -115,8 +118,8 @@ def convert(
 @resize_width
 def mean(source: Path, out: Path | None, root: str, resize_height: int, resize_width: int) -> None:
     """Print each channel's mean over the training images, and write the mean image to OUT."""
-    from resnet_cli.data.tools.convert import check_mean_target, compute_mean, write_mean
     from resnet_cli.data.tools.describe import open_whole
+    from resnet_cli.data.tools.mean import check_mean_target, compute_mean, write_mean
 
     if out:
         check_mean_target(out)

@@ -3,6 +3,7 @@
 import io
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -149,23 +150,37 @@ def resize_like_opencv(pixels: Pixels, height: int, width: int) -> Pixels:
     """Bilinear resize without antialiasing, in the fixed-point steps of OpenCV's INTER_LINEAR."""
     _check_size(height, width)
     old_height, old_width, channels = pixels.shape
-    ys, y_weights = _neighbours(old_height, height)
-    xs, x_weights = _neighbours(old_width, width)
-    needed, ys = np.unique(ys.ravel(), return_inverse=True)
-    rows = pixels[needed].reshape(len(needed), old_width * channels)
+    ys, y_weights = _neighbours(old_height, height, 1)
+    xs, x_weights = _neighbours(old_width, width, channels)
+    rows = pixels.reshape(old_height, old_width * channels)
+    if old_height > 2 * height:  # some rows are not needed
+        rows, ys = rows[ys.ravel()], np.arange(2 * height).reshape(2, height)
 
-    columns = (xs[..., None] * channels + np.arange(channels)).reshape(2, -1)
-    column_weights = x_weights.repeat(channels, 1)
-    left, right = (rows.take(c, axis=1) * w for c, w in zip(columns, column_weights, strict=True))
-    rows = (left + right) >> 4
-    above, below = ((rows[y] * w[:, None]) >> 16 for y, w in zip(ys.reshape(2, -1), y_weights, strict=True))
-    resized: Pixels = ((above + below + 2) >> 2).astype(np.uint8)
-    return resized.reshape(height, width, channels)
+    # Updating in place keeps the arrays in cache.
+    left, right = (rows.take(columns, axis=1).astype(np.int32) for columns in xs)
+    left *= x_weights[0]
+    right *= x_weights[1]
+    left += right
+    left >>= 4
+    above, below = sides = left[ys]
+    sides *= y_weights[..., None]
+    sides >>= 16
+    above += below
+    above += 2
+    above >>= 2
+    resized: Pixels = above.astype(np.uint8).reshape(height, width, channels)
+    return resized
 
 
-def _neighbours(old: int, new: int) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
-    """For each new pixel, the two old ones around its centre and their weights in 2048ths: (2, new) each."""
+@lru_cache(256)
+def _neighbours(old: int, new: int, channels: int) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+    """For each new value, the two old ones around its centre and their weights in 2048ths.
+
+    Both are (2, new * channels).
+    """
     centres = ((np.arange(new) + 0.5) * (1 / (new / old)) - 0.5).astype(np.float32)
     before = np.floor(centres)
     weights = np.rint(np.stack([1 - (centres - before), centres - before]) * 2048)
-    return np.stack([before, before + 1]).clip(0, old - 1).astype(np.intp), weights.astype(np.int32)
+    pixels = np.stack([before, before + 1]).clip(0, old - 1).astype(np.intp)
+    values = pixels[..., None] * channels + np.arange(channels)
+    return values.reshape(2, -1), weights.astype(np.int32).repeat(channels, axis=1)

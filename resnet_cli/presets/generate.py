@@ -8,7 +8,7 @@ from typing import Any
 
 from resnet_cli.config import array_to_blob, suggest, to_text
 from resnet_cli.config import schema as pb
-from resnet_cli.data.tools.convert import compute_mean
+from resnet_cli.data.tools.mean import compute_mean
 from resnet_cli.engine.model import Model
 from resnet_cli.engine.summary import summarize
 from resnet_cli.errors import ResnetError

@@ -1,6 +1,7 @@
 import dataclasses
 import hashlib
 import http.server
+import io
 import json
 import shutil
 import tarfile
@@ -10,14 +11,26 @@ from functools import partial
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from PIL import ExifTags, Image
 
 from resnet_cli.cli.main import main
 from resnet_cli.config import blob_to_array, read_binary
 from resnet_cli.config import schema as pb
 from resnet_cli.data import describe
 from resnet_cli.data.sources.download import PUBLISHED
+from resnet_cli.data.sources.lmdb import Database
 from resnet_cli.errors import ResnetError
-from tests.support.data_sets import cifar_of, class_folders, data_layer, image_layer, noise, read
+from tests.support.data_sets import (
+    cifar_of,
+    class_folders,
+    data_layer,
+    image_layer,
+    lmdb_of,
+    noise,
+    raw_datum,
+    read,
+    save,
+)
 
 
 def data(*words, status=0):
@@ -45,6 +58,43 @@ def test_resized_cifar_keeps_a_known_channel_order(tmp_path):
     data("convert", cifar_of(tmp_path / "bin", red, range(6)), tmp_path / "out", *size)
     assert describe(tmp_path / "out").train.source.order == pb.BGR
     assert read(data_layer(tmp_path / "out" / "test_lmdb"))[0][0, :, 0, 0].tolist() == [0, 0, 200]
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 5), (3, 110, 100)])
+@pytest.mark.parametrize("odd_one", [None, "floats", "png"])
+def test_the_mean_of_an_lmdb_is_exact_however_its_records_are_stored(tmp_path, shape, odd_one):
+    images = noise(300, *shape) | 0xF0  # so bright that a sum of all would overflow 16 bits
+    datums = [raw_datum(image, label) for label, image in enumerate(images)]
+    if odd_one == "floats":
+        datums[7] = raw_datum(images[7].astype(np.float32))
+    if odd_one == "png":
+        file = save(tmp_path / "a.png", images[7, ::-1].transpose(1, 2, 0))
+        datums[7] = pb.Datum(data=file.read_bytes(), encoded=True).SerializeToString()
+    data("mean", lmdb_of(tmp_path / "db", datums), tmp_path / "mean")
+    mean = blob_to_array(read_binary(tmp_path / "mean", pb.BlobProto))
+    assert np.array_equal(mean[0], images.mean(axis=0).astype(np.float32))
+
+
+def test_the_mean_names_a_record_of_another_shape(tmp_path):
+    database = lmdb_of(tmp_path / "db", [raw_datum(noise(1, 2, 6)), raw_datum(noise(1, 6, 2))])
+    assert "1': the image has shape (6, 2, 1)" in data("mean", database, status=1).output
+
+
+def test_encoded_conversion_keeps_the_bytes_of_files_that_fit(tmp_path):
+    turned = Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    files = [
+        save(tmp_path / "plain.jpg", noise(8, 16, 3)),
+        save(tmp_path / "grey.jpg", noise(8, 16)),
+        save(tmp_path / "turned.jpg", noise(16, 8, 3), exif=turned),
+        save(tmp_path / "other.png", noise(8, 16, 3)),
+    ]
+    (tmp_path / "list.txt").write_text("".join(f"{file.name} {n}\n" for n, file in enumerate(files)))
+    data("convert", tmp_path / "list.txt", tmp_path / "db", "-encoded")
+    stored = Database(tmp_path / "db").read(np.arange(4))[0]
+    assert stored[0] == files[0].read_bytes()
+    images = [Image.open(io.BytesIO(content)) for content in stored]
+    assert {(image.format, image.mode, image.size) for image in images} == {("JPEG", "RGB", (16, 8))}
 
 
 def test_mean_replaces_only_a_mean_file(tmp_path):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import lmdb
 import numpy as np
@@ -20,9 +21,13 @@ from resnet_cli.data.decoding import Pixels, Sample
 from resnet_cli.data.sources.source import Indices, Labels, Samples, Source, Stored, chunks, interleave
 from resnet_cli.data.sources.text import CLASSES_FILE, read_class_names
 from resnet_cli.errors import ResnetError
+from resnet_cli.system.disk import start_syncing
+
+Record: TypeAlias = tuple[bytes, bytes]  # a key and a serialised Datum
 
 SMALL_BYTES = 256 << 20  # a database up to this size is read through once when it is opened
 _KEYS_PER_VISIT = 4096
+_BYTES_PER_HAND_OVER = 16 << 20
 _one_at_a_time = threading.Lock()  # a process may not have one database open twice
 _READ_THROUGH = """
 import sys, lmdb
@@ -73,12 +78,12 @@ class Database(Source):
             self.order = pb.RGB if is_cifar else None
 
     @contextmanager
-    def _transaction(self) -> Iterator[Any]:
+    def _transaction(self, buffers: bool = False) -> Iterator[Any]:
         try:
             with _one_at_a_time, lmdb.open(str(self.path), readonly=True, lock=False) as database:
                 if (database.info()["last_pgno"] + 1) * database.stat()["psize"] > self.bytes:
                     raise lmdb.Error("data.mdb is cut short")  # reading past its end would kill the process
-                with database.begin() as transaction:
+                with database.begin(buffers=True) if buffers else database.begin() as transaction:
                     yield transaction
         except lmdb.Error as problem:
             raise self._unreadable(problem) from None
@@ -123,6 +128,15 @@ class Database(Source):
                 samples.append(_sample(datum))
         return samples, labels
 
+    @contextmanager
+    def planes(self, indices: Indices, shape: tuple[int, ...]) -> Iterator[list[Pixels] | None]:
+        """Views (C, H, W) of the records' pixels in the file itself, which are valid only within the block.
+
+        None unless all records are raw bytes of this shape.
+        """
+        with self._transaction(buffers=True) as transaction:
+            yield _planes([transaction.get(self._keys[index], b"") for index in indices.tolist()], shape)
+
     def labels(self, indices: Indices) -> Labels:
         return np.array([datum.label for chunk in chunks(indices) for datum in self._datums(chunk)], np.int32)
 
@@ -158,6 +172,22 @@ def _raw_batch(datums: list[pb.Datum]) -> Pixels | None:
     return interleave(np.frombuffer(b"".join(contents), np.uint8).reshape(-1, *shape))
 
 
+def _planes(records: list[memoryview], shape: tuple[int, ...]) -> list[Pixels] | None:
+    """Protobuf writes fields in order: the shape, the pixels, then the label and the flag `encoded`."""
+    (channels, height, width), size = shape, math.prod(shape)
+    blank = pb.Datum(channels=channels, height=height, width=width, data=bytes(size)).SerializeToString()
+    head, end = blank[:-size], len(blank)
+    if any(len(record) < end or record[: len(head)] != head for record in records):
+        return None
+    try:
+        tails = [pb.Datum.FromString(tail) for tail in {bytes(record[end:]) for record in records}]
+    except DecodeError:
+        return None
+    if any(tail.encoded for tail in tails):
+        return None
+    return [np.ndarray(shape, np.uint8, record, len(head)) for record in records]
+
+
 def _sample(datum: pb.Datum) -> Sample:
     content = datum.data
     if datum.encoded:
@@ -172,16 +202,19 @@ def _sample(datum: pb.Datum) -> Sample:
     return pixels
 
 
-def write_lmdb(path: Path, batches: Iterable[list[tuple[bytes, bytes]]]) -> None:
-    """Write batches of (key, record) to a new database, one transaction each."""
+def write_lmdb(path: Path, batches: Iterable[list[Record]]) -> None:
+    """Write batches of records to a new database, one transaction each. The disk takes them meanwhile."""
     try:
-        with lmdb.open(str(path), sync=False, lock=False) as database:
-            room = 1 << 20
+        with lmdb.open(str(path), sync=False, lock=False) as database, (path / "data.mdb").open("rb") as file:
+            room, handed_over = 1 << 20, 0
             for batch in batches:
                 room += sum(2 * len(record) + 8192 for _, record in batch)
                 database.set_mapsize(room)
                 with database.begin(write=True) as transaction:
                     transaction.cursor().putmulti(batch, append=True)
+                if (end := file.seek(0, os.SEEK_END)) > handed_over + _BYTES_PER_HAND_OVER:
+                    start_syncing(file, handed_over)
+                    handed_over = end
             database.sync(True)
     except lmdb.Error as problem:
         raise ResnetError(f"Cannot write the LMDB {path}: {problem}.") from None

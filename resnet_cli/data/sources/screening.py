@@ -2,8 +2,9 @@
 
 import logging
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -16,15 +17,33 @@ from resnet_cli.system.cores import usable_cores
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+_CHUNKS_AHEAD = 4  # for each thread
 _PEEKED_FILES = 50_000  # in a larger set, only the existence of each file is checked beforehand
 _quick_decode = Decoder(size=(8, 8), antialias=True)  # a JPEG is decoded at an eighth of its size
 
 
 def in_parallel(function: Callable[[int], T], indices: Indices, threads: int | None = None) -> Iterator[T]:
     """`function` of each index, in order, with few results waiting in memory."""
-    with ThreadPoolExecutor(threads or usable_cores()) as pool:
-        for chunk in chunks(indices):
-            yield from pool.map(function, chunk.tolist())
+    for results in in_parallel_chunks(lambda chunk: list(map(function, chunk.tolist())), indices, 8, threads):
+        yield from results
+
+
+def in_parallel_chunks(
+    function: Callable[[Indices], T], indices: Indices, size: int, threads: int | None = None
+) -> Iterator[T]:
+    """`function` of each chunk of `size` indices, in order. The threads work on while a result is used."""
+    threads = threads or usable_cores()
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[T]] = deque()
+    try:
+        for chunk in chunks(indices, size):
+            pending.append(pool.submit(function, chunk))
+            if len(pending) > _CHUNKS_AHEAD * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def problem_with(source: Source, index: int) -> str | None:

@@ -16,6 +16,7 @@ from resnet_cli.errors import ResnetError
 Indices: TypeAlias = NDArray[np.intp]
 Labels: TypeAlias = NDArray[np.int32]
 Samples: TypeAlias = Pixels | Sequence[Sample]  # one array when they are stored pixels of one shape
+Advance: TypeAlias = Callable[[int], None]  # is told how many more images are done
 
 
 class Source(ABC):

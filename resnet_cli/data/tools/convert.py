@@ -1,30 +1,26 @@
-"""Writing LMDBs and mean files that Caffe reads."""
+"""Writing LMDBs that Caffe reads."""
 
 import io
 import os
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from PIL import ExifTags, Image
 
-from resnet_cli.config import array_to_blob, read_binary
 from resnet_cli.config import schema as pb
-from resnet_cli.data.decoding import Decoder, Pixels, channels_of, to_picture
+from resnet_cli.data.decoding import Decoder, Pixels, Sample, to_picture
 from resnet_cli.data.sources.folders import TEST_NAMES
-from resnet_cli.data.sources.lmdb import write_lmdb
-from resnet_cli.data.sources.screening import in_parallel
-from resnet_cli.data.sources.source import Source, chunks
+from resnet_cli.data.sources.lmdb import Record, write_lmdb
+from resnet_cli.data.sources.screening import in_parallel_chunks
+from resnet_cli.data.sources.source import Advance, Indices, Source
 from resnet_cli.data.sources.text import write_class_names
 from resnet_cli.data.tools.describe import describe, find_parts, open_whole
 from resnet_cli.errors import ResnetError
-from resnet_cli.files import write_atomically
 
-Advance = Callable[[int], None]  # is told how many more images are done
+_FORMATS = {"jpg": "JPEG", "png": "PNG"}
 
 
 @dataclass(frozen=True)
@@ -58,10 +54,16 @@ def convert(source: Source, target: Path, options: Conversion, advance: Advance)
     if options.shuffle:
         np.random.default_rng(options.seed).shuffle(order)
 
-    def batches() -> Iterator[list[tuple[bytes, bytes]]]:
-        for places in chunks(np.arange(source.size)):
-            yield list(in_parallel(lambda place: _record(source, int(order[place]), place, options), places))
-            advance(len(places))
+    def records(places: Indices) -> list[Record]:
+        samples, labels = source.read(order[places])
+        rows = zip(places.tolist(), order[places].tolist(), samples, labels.tolist(), strict=True)
+        return [_record(source, options, *row) for row in rows]
+
+    def batches() -> Iterator[list[Record]]:
+        per_task, threads = (256, 1) if source.in_memory and not options.size else (8, None)
+        for batch in in_parallel_chunks(records, np.arange(source.size), per_task, threads):
+            yield batch
+            advance(len(batch))
 
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
@@ -72,63 +74,42 @@ def convert(source: Source, target: Path, options: Conversion, advance: Advance)
         partial.replace(target)
 
 
-def _record(source: Source, index: int, place: int, options: Conversion) -> tuple[bytes, bytes]:
-    samples, labels = source.read(np.array([index]))
+def _record(
+    source: Source, options: Conversion, place: int, index: int, sample: Sample, label: int
+) -> Record:
     with source.blaming(index):
-        pixels = Decoder(1 if options.gray else 3, bgr=True, size=options.size)(samples[0])
+        pixels = Decoder(1 if options.gray else 3, bgr=True, size=options.size)(sample)
     rgb = source.order == pb.RGB
     as_cifar = rgb and not (options.size or options.encoding or source.size > 100_000)
     if rgb and not as_cifar:
         pixels = pixels[..., ::-1]
-    datum = pb.Datum(label=int(labels[0]), encoded=bool(options.encoding))
-    if options.encoding:
-        datum.data = _encoded(pixels[..., ::-1], options.encoding)
-    else:
+    file, datum = source.file_of(index), pb.Datum(label=label, encoded=bool(options.encoding))
+    if not options.encoding:
         datum.height, datum.width, datum.channels = pixels.shape
-        datum.data = pixels.transpose(2, 0, 1).tobytes()
+        datum.data = np.ascontiguousarray(pixels.transpose(2, 0, 1)).tobytes()
+    elif file and not options.size and _is_encoded_so(file, options.encoding, options.gray):
+        datum.data = file.read_bytes()  # as Caffe does; compressing a JPEG again would lose detail
+    else:
+        datum.data = _encoded(pixels[..., ::-1], options.encoding)
     # The keys are those of Caffe's converters, by which readers tell the channel order.
-    file = source.file_of(index)
     key = b"%05d" % place if as_cifar else b"%08d" % place
     if file or (rgb and not as_cifar):
         key += b"_" + os.fsencode(file.name if file else "")
     return key, datum.SerializeToString()
 
 
+def _is_encoded_so(file: Path, encoding: str, gray: bool) -> bool:
+    """Whether the file has the wanted format and channels, and needs no turning."""
+    with Image.open(file) as image:
+        return (
+            image.format == _FORMATS[encoding]
+            and image.mode == ("L" if gray else "RGB")
+            and "transparency" not in image.info
+            and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        )
+
+
 def _encoded(rgb: Pixels, encoding: str) -> bytes:
     content = io.BytesIO()
-    to_picture(rgb).save(content, "PNG" if encoding == "png" else "JPEG", quality=95)
+    to_picture(rgb).save(content, _FORMATS[encoding], quality=95, compress_level=1)  # OpenCV's settings
     return content.getvalue()
-
-
-def compute_mean(source: Source, size: tuple[int, int] | None, advance: Advance) -> NDArray[np.float64]:
-    """The mean image (C, H, W), in the channel order that Caffe gives the net."""
-    with source.blaming(0):
-        decode = Decoder(3 if source.file_of(0) else channels_of(source.sample(0)), bgr=True, size=size)
-        total = np.zeros(decode(source.sample(0)).shape)
-    for chunk in chunks(np.arange(source.size)):
-        for index, sample in zip(chunk.tolist(), source.read(chunk)[0], strict=True):
-            with source.blaming(index):
-                if (image := decode(sample)).shape != total.shape:
-                    raise ResnetError(
-                        f"the image has shape {image.shape}, but the first one has {total.shape}. "
-                        "Give them one size with -resize-height and -resize-width."
-                    )
-            total += image
-        advance(len(chunk))
-    return total.transpose(2, 0, 1) / source.size
-
-
-def check_mean_target(target: Path) -> None:
-    """Only an earlier mean file may be replaced."""
-    with suppress(ResnetError):
-        if not target.exists() or not target.stat().st_size or read_binary(target, pb.BlobProto).data:
-            return
-    raise ResnetError(f"{target} exists and is no mean file. Choose another name.")
-
-
-def write_mean(mean: NDArray[Any], target: Path) -> None:
-    blob = array_to_blob(mean)
-    blob.ClearField("shape")  # pycaffe scripts read the four old fields
-    blob.num, (blob.channels, blob.height, blob.width) = 1, mean.shape
-    target.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(target, [blob.SerializeToString()])
