@@ -17,7 +17,7 @@ _DRAW = np.dtype(
     + [("areas", float, 10), ("aspects", float, 10)]
 )
 _DRAW_SIZE = _DRAW.itemsize // 8
-_SHUFFLE, _SKIP, _DRAWS, _MIXUP = range(4)  # independent streams
+_SHUFFLE, _SKIP, _DRAWS, _MIXUP, _MIRROR = range(5)  # independent streams
 
 Draws: TypeAlias = NDArray[np.void]
 
@@ -25,9 +25,14 @@ Draws: TypeAlias = NDArray[np.void]
 class SampleOrder:
     """Position p lies in epoch p // size, and each epoch holds every sample once."""
 
-    def __init__(self, size: int, seed: int, shuffle: bool = False, rand_skip: int = 0) -> None:
+    def __init__(
+        self, size: int, seed: int, shuffle: bool = False, rand_skip: int = 0, alternate_mirror: bool = False
+    ) -> None:
         self._size, self._seed, self.shuffle = size, seed % (1 << 64), shuffle
         self._skip = int(self._generator(_SKIP).integers(rand_skip)) if rand_skip else 0
+        self._first_sides = (
+            self._generator(_MIRROR).integers(2, size=size, dtype=bool) if alternate_mirror else None
+        )
         self._permutation = lru_cache(maxsize=2)(
             lambda epoch: self._generator(_SHUFFLE, epoch).permutation(size)
         )
@@ -50,7 +55,11 @@ class SampleOrder:
         """A position's numbers do not depend on the batch that it falls in."""
         bits = np.random.PCG64(self._seeds(_DRAWS))
         bits.advance(position * _DRAW_SIZE)
-        return np.random.Generator(bits).random(count * _DRAW_SIZE).view(_DRAW)
+        draws = np.random.Generator(bits).random(count * _DRAW_SIZE).view(_DRAW)
+        if self._first_sides is not None:  # each sample shows its two sides in turn (Jordan 2024)
+            epochs = np.arange(position, position + count) // self._size
+            draws["mirror"] = (self._first_sides[self.indices(position, count)] + epochs) % 2 / 2
+        return draws
 
     def mixup_weight(self, position: int, alpha: float) -> float:
         """The partner's weight for the batch that starts at `position`."""

@@ -53,6 +53,11 @@ class ParameterStore:
     def gradients(self) -> Array:
         return self.backend.zeros(self.learned)
 
+    def span(self, parameter: Parameter) -> slice:
+        """Where `parameter` lies, with the gap after it."""
+        start = self.offsets[parameter]
+        return slice(start, start + round_up(parameter.tensor.size, ALIGNMENT))
+
     def view(self, flat: Array, parameter: Parameter) -> Array:
         """The part of `flat` that belongs to `parameter`, in its shape. `flat` is laid out like `values`."""
         start = self.offsets[parameter]

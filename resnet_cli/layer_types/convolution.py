@@ -46,12 +46,24 @@ def convolution(layer: Layer, x: Tensor, *others: Tensor) -> list[Tensor]:
 
     rows, columns = (channels, outputs) if transposed else (outputs, channels)
     fan_in = columns // groups * math.prod(window.kernel)
+    if settings.weight_filler.type == "whitening":
+        _check_whitening(layer, x, fan_in)
     w = weights(layer, settings, (rows, columns // groups, *window.kernel), fan_in)
     b = biases(layer, settings, outputs, fan_in) if settings.bias_term else None
     batch, direct = math.prod(leading), Convolution(window, groups)
     op = ConvolutionBackward(direct, (batch, outputs, *positions)) if transposed else direct
     results = (op(reshape(bottom, (batch, channels, *size)), w) for bottom in (x, *others))
     return [reshape(_plus(y, b), (*leading, outputs, *positions)) for y in results]
+
+
+def _check_whitening(layer: Layer, x: Tensor, patch_size: int) -> None:
+    settings, most = layer.definition.convolution_param, 2 * patch_size
+    if x.node or len(x.shape) != 4:
+        raise layer.error("the whitening filler needs images that come straight from a data layer.", "bottom")
+    layer.check(settings.group == 1, "group", settings.group, "1 for the whitening filler")
+    fits = settings.num_output % 2 == 0 and settings.num_output <= most
+    expected = f"even and at most {most} (twice the values in a patch) for the whitening filler"
+    layer.check(fits, "num_output", settings.num_output, expected)
 
 
 @layer_type("InnerProduct")

@@ -86,6 +86,7 @@ FILLERS: dict[str, Callable[[Generator, Blob], ArrayLike]] = {
     "bilinear": _bilinear,
     "fan_in_uniform": _fan_in_uniform,
     "identity": _identity,
+    "whitening": _fan_in_uniform,  # until a solver has images to work from: see training/whitening.py
 }
 
 
@@ -111,6 +112,8 @@ def checked_filler(
         raise layer.error(f"the bilinear filler needs square kernels, but the blob has shape {shape}.", field)
     if kind == "identity" and len(shape) < 2:
         raise layer.error(f"the identity filler is for weights, but the blob has shape {shape}.", field)
+    if kind == "whitening" and (layer.definition.type, field) != ("Convolution", "weight_filler"):
+        raise layer.error("the whitening filler is for the weights of a Convolution.", field)
     return lambda rng: FILLERS[kind](rng, Blob(settings, shape, fan_in))
 
 

@@ -23,6 +23,7 @@ _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
     ("momentum momentum2 rms_decay ema_decay", lambda value: 0 <= value < 1, "at least 0 and below 1"),
     ("warmup_start", lambda value: 0 <= value <= 1, "from 0 to 1"),
     ("iter_size delta", lambda value: 0 < value < math.inf, "above 0"),
+    ("muon_steps", lambda value: 1 <= value <= 20, "from 1 to 20"),
     ("average_loss", lambda value: 1 <= value <= MAX_AVERAGE_LOSS, f"from 1 to {MAX_AVERAGE_LOSS:,}"),
     ("gamma clip_gradients", math.isfinite, "a finite number"),
 ]
@@ -39,6 +40,7 @@ def check_solver(config: pb.SolverParameter) -> None:
         raise error_at(config, f"test_iter is {min(config.test_iter)}; it must be at least 1.", "test_iter")
     _check_rule(config)
     _check_policy(config)
+    _check_image_sizes(config)
     if config.snapshot_format == config.HDF5:
         message = "HDF5 snapshots are not supported; writing BINARYPROTO ones instead."
         _warn(config, "snapshot_format", message)
@@ -54,9 +56,34 @@ def _check_rule(config: pb.SolverParameter) -> None:
         raise error_at(
             config, f"momentum is {config.momentum:g}, but {config.type} has none. Remove it.", "momentum"
         )
-    if config.type in ("Adam", "AdamW", "AdaDelta") and not config.HasField("momentum"):
+    if config.type in ("Adam", "AdamW", "AdaDelta", "Muon") and not config.HasField("momentum"):
         usual = 0.95 if config.type == "AdaDelta" else 0.9
         _warn(config, "type", f"{config.type} has no momentum, which defaults to 0. Add momentum: {usual}.")
+    for field in ("muon_steps", "muon_rescale"):
+        if config.HasField(field) and config.type != "Muon":
+            _warn(config, field, f'{config.type} takes no notice of {field}; type "Muon" does.')
+
+
+def _check_image_sizes(config: pb.SolverParameter) -> None:
+    sizes, ends = list(config.image_size), list(config.image_size_until)
+    if len(sizes) != len(ends):
+        raise error_at(
+            config,
+            f"there are {len(sizes)} image_size and {len(ends)} image_size_until values. "
+            "Give each size the iteration at which it ends.",
+            "image_size" if sizes else "image_size_until",
+        )
+    if min(sizes, default=1) < 1:
+        raise error_at(config, f"image_size is {min(sizes)}; it must be at least 1.", "image_size")
+    if [0, *ends] != sorted([0, *ends]):
+        message = f"the image_size_until values {ends} must be 0 or more, and in rising order."
+        raise error_at(config, message, "image_size_until")
+    if ends and ends[-1] >= config.max_iter:
+        message = (
+            f"the run ends (max_iter {config.max_iter}) before the images reach their full size at iteration "
+            f"{ends[-1]}, so tests will see a size that the net never learnt. Lower image_size_until."
+        )
+        _warn(config, "image_size_until", message)
 
 
 def _check_policy(config: pb.SolverParameter) -> None:

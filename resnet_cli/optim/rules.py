@@ -72,6 +72,12 @@ def adamw(config: pb.SolverParameter, now: Factors, gradient: Expr, mean: Expr, 
     return now.rate * now.unbias_mean * mean / (sqrt(square) * now.unbias_root + config.delta), mean, square
 
 
+def weight_decay(config: pb.SolverParameter, decay_mult: float, weight: Expr) -> Expr:
+    return (sign(weight) if config.regularization_type == "L1" else weight) * (
+        config.weight_decay * decay_mult
+    )
+
+
 @dataclass(frozen=True)
 class Rule:
     formula: Callable[..., Terms]
@@ -89,7 +95,7 @@ class Rule:
     ) -> Terms:
         """The new weight, then the new history."""
         strength = config.weight_decay * decay_mult
-        decay = (sign(weight) if config.regularization_type == "L1" else weight) * strength
+        decay = weight_decay(config, decay_mult, weight)
         if strength and self.decoupled:
             weight = weight - now.rate * decay
         elif strength:
@@ -106,6 +112,7 @@ RULES = {
     "AdaDelta": Rule(adadelta, slots=2),
     "Adam": Rule(adam, slots=2),
     "AdamW": Rule(adamw, slots=2, decoupled=True),
+    "Muon": Rule(nesterov, slots=1),  # for all but the hidden matrices; muon.py moves those
 }
 
 

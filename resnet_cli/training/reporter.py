@@ -35,7 +35,7 @@ class Reporter:
         solver, config = self._solver, self._solver.config
         iteration, now, (then, earlier) = solver.iter - 1, time.monotonic(), self._last_display
         self._last_display = now, solver.iter
-        loss, rate, outputs = self._loss(), learning_rate(config, iteration), read_outputs(solver.net)
+        loss, rate, outputs = self._loss(), learning_rate(config, iteration), read_outputs(solver.running)
         if config.display:
             per_second = (solver.iter - earlier) / (now - then)
             speed = f"{per_second:g} iter/s, {now - then:g}s/{config.display} iters"

@@ -12,14 +12,17 @@ from resnet_cli import backends
 from resnet_cli.backends.base import Call
 from resnet_cli.config import error_at, find_input, load_solver, locate, solver_nets
 from resnet_cli.config import schema as pb
+from resnet_cli.engine.net import Net
 from resnet_cli.engine.weights import check_weights, fresh_layers
 from resnet_cli.evaluation.fed_net import FedNet
 from resnet_cli.evaluation.tester import Tester, TestResult
 from resnet_cli.optim.checks import check_solver
 from resnet_cli.system.ranks import JobError, MpiRanks, Ranks
 from resnet_cli.training.allreduce import Exchange
+from resnet_cli.training.image_sizes import ShrunkenNet, check_image_sizes, image_size_at
 from resnet_cli.training.snapshot import load_into
 from resnet_cli.training.update import Update
+from resnet_cli.training.whitening import fill_whitening
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +63,7 @@ class Solver:
             opened.callback(self.fed.close)
             self.net = self.fed.net
             self._check_learns()
+            check_image_sizes(config, self.net)
             self.testers: list[Tester] = []
             for definition in tests:
                 fed = FedNet(definition, self.backend, self.seed, self.fed.class_names, share=self.net)
@@ -68,16 +72,14 @@ class Solver:
             self._warn_about_coverage()
             self._warn_about_preprocessing()
             self.update = Update(config, self.net.store, self.ranks.size)
-            self._exchange = (
-                Exchange(self.net, self.update.loss, ranks) if isinstance(ranks, MpiRanks) else None
-            )
-            self._iterate = self.backend.link([*self._gradient_calls(), *self.update.calls])
+            self._set_image_size(image_size_at(config, 0))
             self.close = opened.pop_all().close
         self._window = self.backend.zeros(config.average_loss)  # a ring of the latest losses
         self._losses = 0  # how many have been put in it
 
     def load(self, weights: Sequence[str | PathLike[str]] = ()) -> None:
         """Start from these weights, else from the solver's `weights` field, else from the fillers."""
+        fill_whitening(self.fed)
         if sources := weights or self._configured_weights():
             loaded = load_into(self.net, sources)
             logger.info("Starting fresh: %s", ", ".join(fresh_layers(self.net, loaded)) or "no layer")
@@ -96,8 +98,14 @@ class Solver:
     def samples_per_step(self) -> int:
         return self.fed.batch_size * self.config.iter_size * self.ranks.size
 
+    @property
+    def running(self) -> Net:
+        """The net that makes the passes and holds their outputs: `net`, or its twin for smaller images."""
+        return self._shrunken.net if self._shrunken else self.net
+
     def step(self) -> None:
         """One iteration. Nothing is read back from the device; call `check` now and then."""
+        self._follow_image_size()
         self.update.prepare(self.iter)
         if self.config.iter_size == 1:  # or else `_accumulate` feeds the net
             self._feed(self.position)
@@ -108,9 +116,10 @@ class Solver:
 
     def forward(self) -> None:
         """Caffe's closing pass: the next batch's loss joins the window, and no weight learns from it."""
+        self._follow_image_size()
         self._feed(self.position)
-        self.net.training.run()
-        self.update.loss[...] = self.net.loss
+        self.running.training.run()
+        self.update.loss[...] = self.running.loss
         if self._exchange:
             self._exchange.finish()
         self._remember_loss()
@@ -164,23 +173,37 @@ class Solver:
 
     def _first_bad_layer(self) -> str | None:
         """Repeat the iteration's batches with the weights that they met."""
+        self._follow_image_size()
         for position in self._batch_positions():
             self._feed(position)
-            self.net.training.run()
-            if layer := next(filter(None, self.ranks.gather(self.net.first_bad_layer())), None):
+            self.running.training.run()
+            if layer := next(filter(None, self.ranks.gather(self.running.first_bad_layer())), None):
                 return layer
         return None
 
+    def _follow_image_size(self) -> None:
+        if (size := image_size_at(self.config, self.iter)) != self._image_size:
+            self._set_image_size(size)
+
+    def _set_image_size(self, size: int | None) -> None:
+        """Compile an iteration for images of this size."""
+        self._image_size, self._shrunken = size, ShrunkenNet(self.net, size) if size else None
+        ranks = self.ranks
+        self._exchange = (
+            Exchange(self.running, self.update.loss, ranks) if isinstance(ranks, MpiRanks) else None
+        )
+        self._iterate = self.backend.link([*self._gradient_calls(), *self.update.calls])
+
     def _gradient_calls(self) -> list[Call]:
         """What leaves an iteration's gradients in the store, and its loss with the update."""
-        net, exchange = self.net, self._exchange
+        net, exchange = self.running, self._exchange
         loss = net.training.arrays[net.model.loss]
 
         def keep_loss() -> None:
             self.update.loss[...] = loss
 
         if self.config.iter_size > 1:
-            self._sum = self.backend.zeros(net.store.learned)
+            self._sum = self.backend.zeros(self.net.store.learned)
             return [self._accumulate, *([exchange.send_all, exchange.finish] if exchange else [])]
         if exchange:
             return [exchange.run_pass, keep_loss, exchange.finish]
@@ -192,9 +215,9 @@ class Solver:
         self._sum[...] = loss[...] = 0
         for position in self._batch_positions():
             self._feed(position)
-            self.net.training.run()
+            self.running.training.run()
             self._sum += gradients
-            loss += self.net.loss
+            loss += self.running.loss
         gradients[...] = self._sum
         loss /= self.config.iter_size
 
@@ -208,7 +231,9 @@ class Solver:
         position += self.ranks.rank * self.fed.batch_size
         with self.ranks.together():
             self.fed.fill(position, self.fed.batch_size * self.ranks.size)
-        self.net.begin(self.net.training, key=position)
+        if self._shrunken:
+            self._shrunken.fill()
+        self.running.begin(self.running.training, key=position)
 
     def _remember_loss(self) -> None:
         slot = self._losses % len(self._window)

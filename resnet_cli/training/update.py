@@ -1,8 +1,9 @@
 """The weight update as a program of its own: one fused pass over each group of parameters."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from resnet_cli.backends.base import ALIGNMENT
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.parameters import ParameterGroup, ParameterStore
 from resnet_cli.engine.program import Program
+from resnet_cli.layer_types import Parameter
 from resnet_cli.ops.formula import Expr, sqrt, where
 from resnet_cli.ops.graph import Array, Tensor
-from resnet_cli.ops.pointwise import ChannelSum, Total, pointwise, pointwise_many
+from resnet_cli.ops.pointwise import pointwise, pointwise_many
+from resnet_cli.optim.muon import hidden_matrices, muon, total_of_rows
 from resnet_cli.optim.rates import learning_rate
 from resnet_cli.optim.rules import RULES, Factors, Terms, averaging_share, bias_corrections
 
@@ -71,7 +74,10 @@ class Update:
         scale = self._gradient_scale(gradients)
         healthy, count = self._check_health(gradients)
         factors = [self._scalar(self._factors, index) for index in range(3)]
-        updated = [y for group in self._store.groups for y in self._update(group, healthy, scale, *factors)]
+        matrices = hidden_matrices(self._store.parameters) if self._config.type == "Muon" else []
+        groups = [part for group in self._store.groups for part in self._without(matrices, group)]
+        updated = [y for group in groups for y in self._update(group, healthy, scale, *factors)]
+        updated += [y for matrix in matrices for y in self._update_matrix(matrix, healthy, scale, factors[0])]
         return [healthy, count, *updated]
 
     def _gradient_scale(self, gradients: Tensor) -> Tensor:
@@ -79,12 +85,12 @@ class Update:
         limit, share = self._config.clip_gradients * self._ranks, 1 / (self._config.iter_size * self._ranks)
         if limit < 0:
             return pointwise(lambda: share, shape=())
-        squares = _total(pointwise(lambda gradient: gradient**2, gradients))
+        squares = total_of_rows(pointwise(lambda gradient: gradient**2, gradients))
         return pointwise(lambda total: where(sqrt(total) > limit, limit / sqrt(total), 1) * share, squares)
 
     def _check_health(self, gradients: Tensor) -> tuple[Tensor, ...]:
         statistics = self._rows(self._store.values[self._store.statistics])
-        totals = [self._scalar(self.loss, 0), *(_total(x) for x in (gradients, statistics) if x.size)]
+        totals = [self._scalar(self.loss, 0), *(total_of_rows(x) for x in (gradients, statistics) if x.size)]
 
         def formula(healthy: Expr, count: Expr, *totals: Expr) -> Terms:
             for total in totals:
@@ -105,6 +111,28 @@ class Update:
         flats = self._store.gradients, self._store.values, *self.history
         gradient, *state = (self._rows(flat[group.span]) for flat in flats)
         return self._replacing(tuple(state), pointwise_many(formula, *scalars, gradient, *state))
+
+    def _without(self, left_out: Sequence[Parameter], group: ParameterGroup) -> list[ParameterGroup]:
+        """The stretches of `group` that lie between the parameters which are `left_out`."""
+        edges = [group.span.start]
+        for span in map(self._store.span, left_out):
+            if group.span.start <= span.start < group.span.stop:
+                edges += span.start, span.stop
+        stretches = zip(edges[::2], [*edges[1::2], group.span.stop], strict=True)
+        return [replace(group, span=slice(start, stop)) for start, stop in stretches if start < stop]
+
+    def _update_matrix(self, parameter: Parameter, *scalars: Tensor) -> tuple[Tensor, ...]:
+        """The columns stay in memory order, since Muon treats them all alike."""
+        span, size, rows = self._store.span(parameter), parameter.tensor.size, parameter.shape[0]
+        flats = self._store.gradients, self._store.values, *self.history
+        gradient, *state = (self._leaf(flat[span][:size].reshape(rows, -1)) for flat in flats)
+        moved = muon(self._config, parameter, self._identity, scalars, gradient, *state)
+        return self._replacing(tuple(state), moved)
+
+    def _identity(self, size: int) -> Tensor:
+        eye = self._backend.zeros(size * size)
+        eye[:: size + 1] = 1
+        return self._leaf(eye.reshape(size, size))
 
     def _averaged_weights(self, flat: Array) -> Tensor:
         average, weights = self._rows(flat), self._rows(self._store.values)
@@ -129,8 +157,3 @@ class Update:
 
     def _program(self, outputs: list[Tensor]) -> Program:
         return Program(self._backend, outputs, self._storage)
-
-
-def _total(rows: Tensor) -> Tensor:
-    """Summing the columns first lets the back end spread the work over its threads."""
-    return Total()(ChannelSum()(rows))

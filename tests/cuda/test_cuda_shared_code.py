@@ -100,7 +100,12 @@ def test_dropout_draws_the_noise_of_the_cpu(device):
 
 @pytest.mark.usefixtures("as_card")
 @pytest.mark.parametrize(
-    "overrides", [[], ["type=Adam", "delta=0.01", "iter_size=2", "clip_gradients=1", "ema_decay=0.5"]]
+    "overrides",
+    [
+        [],
+        ["type=Adam", "delta=0.01", "iter_size=2", "clip_gradients=1", "ema_decay=0.5"],
+        ["type=Muon", "muon_rescale=true", "image_size=8", "image_size_until=4"],
+    ],
 )
 def test_a_whole_run_gives_the_weights_of_the_cpu(solver_file, overrides):
     on_card, on_cpu = (

@@ -47,6 +47,15 @@ def test_training_crops_and_mirrors_are_uniform(transformed):
     assert_draws_evenly_from(transformed(crop_size=5, mirror=True), with_mirrors(crops(IMAGE, 5, 5)))
 
 
+def test_alternate_mirror_shows_each_image_both_ways_in_any_two_epochs(tmp_path):
+    source = lmdb_of(tmp_path / "db", [raw_datum(IMAGE, label) for label in range(100)])
+    layer = data_layer(source, dict(mirror=True, alternate_mirror=True), shuffle=True)
+    images, labels = read(layer, pb.TRAIN, position=100, count=300)
+    flipped = (images[:, 0, 0, 0] != IMAGE[0, 0, 0]).reshape(3, 100)
+    first, second, third = np.take_along_axis(flipped, labels.reshape(3, 100).argsort(), axis=1)
+    assert (first != second).all() and (first == third).all() and 30 < first.sum() < 70
+
+
 def test_a_test_crop_is_central_and_is_not_augmented(transformed):
     batch = transformed(pb.TEST, crop_size=5, mirror=True, pad=2, cutout=3, color_jitter={"contrast": 0.5})
     assert_draws_evenly_from(batch, with_mirrors([IMAGE[:, 1:6, 1:6]]))

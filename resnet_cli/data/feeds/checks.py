@@ -55,6 +55,8 @@ def _mistakes(layer: pb.LayerParameter, train: bool) -> Iterator[tuple[str, str]
         yield "scale", "scale and mean_value must be finite."
     if not all(std > 0 for std in param.std_value):
         yield "std_value", "every std_value must be above 0."
+    if param.alternate_mirror and not param.mirror:
+        yield "alternate_mirror", "alternate_mirror needs mirror: true."
     if param.resize and not param.crop_size:
         yield "resize", "resize keeps the aspect ratio, so it needs a crop_size."
     if param.HasField("random_resized_crop") and not param.crop_size:

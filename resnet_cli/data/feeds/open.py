@@ -55,7 +55,9 @@ def open_feed(
     source = screened(open_source(source_spec(layer, phase, class_names)), param.skip_corrupt, threads)
     preprocessing, decoder = _preprocessing(layer, source)
     check_channels(layer, preprocessing.channels)
-    order = SampleOrder(source.size, seed, param.shuffle, param.rand_skip)
+    order = SampleOrder(
+        source.size, seed, param.shuffle, param.rand_skip, layer.transform_param.alternate_mirror
+    )
     feed = ImageFeed(
         layer, train, source, order, param.batch_size, decoder, preprocessing, cache_bytes(layer), xp, threads
     )
