@@ -2,7 +2,7 @@
 
 A group is one pass over a tensor's elements, and becomes one kernel. It may have an anchor, such as a
 convolution. The prologue computes the anchor's inputs as they are loaded; the epilogue works on its results
-while they are in cache, and ends in stores and per-channel sums. A pointwise node is either inlined, and so
+while they are in cache, and ends in stores and sums over pixels. A pointwise node is either inlined, and so
 computed again by each of its readers, or joins the epilogue of the group that makes its last operand.
 docs/architecture.md has a worked example.
 """
@@ -10,6 +10,7 @@ docs/architecture.md has a worked example.
 from __future__ import annotations
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
@@ -17,9 +18,12 @@ from functools import cached_property, reduce
 from operator import mul
 from typing import Literal, NamedTuple
 
+from resnet_cli.backends.base import rows_of
 from resnet_cli.ops.formula import Expr, as_expr, maximum, operand, operand_keys, substitute, terms
 from resnet_cli.ops.graph import Node, Shape, Tensor
-from resnet_cli.ops.pointwise import ChannelSum, Moments, Pointwise
+from resnet_cli.ops.layout import Reshape
+from resnet_cli.ops.pointwise import ChannelSum, Moments, Pointwise, SampleSum
+from resnet_cli.ops.pooling import Pooling
 
 MOST_INLINED_TERMS = 40
 MOST_GROUP_NODES = 24  # like the limit above, it keeps a kernel small
@@ -33,10 +37,14 @@ class Fusible(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """An operand in `Formulas`: one of the group's tensors, or one of its anchor's results, by number."""
+    """An operand in `Formulas`: one of the group's tensors, or one of its anchor's results, by number.
 
-    span: Literal["element", "channel", "single", "result"]
+    A "sample" has a value for each channel, and a "pixel" one for all. Either changes every `repeat` pixels.
+    """
+
+    span: Literal["element", "channel", "single", "sample", "pixel", "result"]
     place: int
+    repeat: int = 1
 
 
 class Reduction(NamedTuple):
@@ -44,6 +52,7 @@ class Reduction(NamedTuple):
 
     expr: Expr
     squared: bool = False
+    samples: int = 1  # how many have a sum of their own; 1 for one over the whole batch
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,11 @@ class Formulas:
         """The values to store, then those to sum."""
         return [expr for _, expr in self.stores] + [total.expr for total in self.sums]
 
+    @property
+    def samples(self) -> int:
+        """The batch size if any sum is per sample, else 1."""
+        return max((total.samples for total in self.sums), default=1)
+
 
 @dataclass(eq=False)
 class FusedGroup:
@@ -71,11 +85,17 @@ class FusedGroup:
     prologue: list[Expr] = field(default_factory=list)
     stores: dict[Tensor, Expr] = field(default_factory=dict)
     nodes: list[Node] = field(default_factory=list)
-    totals: FusedGroup | None = None  # the per-channel group whose results are this one's sums
+    prologue_shapes: list[Shape] = field(default_factory=list)
+    totals: dict[Shape, FusedGroup] = field(default_factory=dict)  # the groups whose results are its sums
+
+    @property
+    def summed(self) -> list[Reduction]:
+        """For a group of totals, the sums that it receives."""
+        return [x for x in self.results if isinstance(x, Reduction)]
 
     @property
     def sums(self) -> list[Reduction]:
-        return [x for x in self.totals.results if isinstance(x, Reduction)] if self.totals else []
+        return [total for totals in self.totals.values() for total in totals.summed]
 
     @property
     def reads(self) -> list[Tensor]:
@@ -90,19 +110,29 @@ class FusedGroup:
 
     @cached_property
     def formulas(self) -> Formulas:
-        tensors = self.tensors
+        values = self._with_slots(self.stores.values(), self.shape)
+        stores = zip(map(self.tensors.index, self.stores), values, strict=True)
+        sums = (total._replace(expr=self._with_slots([total.expr], self.shape)[0]) for total in self.sums)
+        inputs = zip(self.prologue, self.prologue_shapes, strict=True)
+        prologue = (self._with_slots([expr], shape)[0] for expr, shape in inputs)
+        return Formulas(self.shape, len(self.tensors), tuple(prologue), tuple(stores), tuple(sums))
 
-        def slot(key: Tensor) -> Expr:
-            if key in self.results:
-                return operand(Slot("result", self.results.index(key)))
-            span: Literal["element", "channel", "single"]
-            span = "single" if key.size == 1 else "channel" if len(key.shape) == 1 else "element"
-            return operand(Slot(span, tensors.index(key)))
+    def _with_slots(self, exprs: Iterable[Expr], shape: Shape) -> list[Expr]:
+        return substitute(exprs, lambda key: operand(self._slot(key, shape)))
 
-        stores = zip(map(tensors.index, self.stores), substitute(self.stores.values(), slot), strict=True)
-        sums = (Reduction(substitute([total.expr], slot)[0], total.squared) for total in self.sums)
-        prologue = substitute(self.prologue, slot)
-        return Formulas(self.shape, len(tensors), tuple(prologue), tuple(stores), tuple(sums))
+    def _slot(self, key: Tensor, shape: Shape) -> Slot:
+        """How a formula whose result has `shape` finds an operand's values."""
+        if key in self.results:
+            return Slot("result", self.results.index(key))
+        place = self.tensors.index(key)
+        if key.size == 1:
+            return Slot("single", place)
+        if len(key.shape) == 1:
+            return Slot("channel", place)
+        if key.size == math.prod(shape):
+            return Slot("element", place)
+        repeat = rows_of(shape)[0] // rows_of(key.shape)[0]
+        return Slot("sample" if key.shape[1] == shape[1] else "pixel", place, repeat)
 
 
 def fuse(
@@ -153,14 +183,16 @@ class _Fuser:
         values = [self.inlined.get(x, operand(x)) for x in node.inputs]
         if node not in self.traced:
             group = self._add_anchor(node, values)
-        elif not isinstance(node.op, Pointwise):
+        elif _is_reduction(node):
             group = self._add_reduction(node, values[0])
         else:
-            exprs = substitute(node.op.exprs, values.__getitem__)
+            exprs = (
+                substitute(node.op.exprs, values.__getitem__) if isinstance(node.op, Pointwise) else values
+            )
             if self._is_inlined(node, exprs):
                 self.inlined[node.outputs[0]] = exprs[0]
                 return
-            group = self._place(node, node.op.shape, exprs)
+            group = self._place(node, node.outputs[0].shape, exprs)
             group.stores.update(zip(node.outputs, _within(group, exprs), strict=True))
         group.nodes.append(node)
         self.maker.update(dict.fromkeys(node.outputs, group))
@@ -171,6 +203,7 @@ class _Fuser:
         inputs, outputs = self.fusible(node)
         group, self.last_pass = self._new(node.outputs[0].shape), None
         group.anchor, group.prologue = node, [values[index] for index in inputs]
+        group.prologue_shapes = [node.inputs[index].shape for index in inputs]
         group.results += node.outputs[:outputs]
         group.stores = {y: operand(y) for y in node.outputs[:outputs]}
         return group
@@ -178,19 +211,27 @@ class _Fuser:
     def _add_reduction(self, node: Node, value: Expr) -> FusedGroup:
         (x,), (result, *_) = node.inputs, node.outputs
         group = self._place(node, x.shape, [value])
-        totals = group.totals = group.totals or self._new(result.shape, after=group.position[0])
+        if result.shape not in group.totals:
+            group.totals[result.shape] = self._new(result.shape, after=group.position[0])
+        totals, samples = group.totals[result.shape], rows_of(result.shape)[0]
         (value,) = _within(group, [value])
 
         def total(expr: Expr, squared: bool = False) -> Expr:
-            if Reduction(expr, squared) not in totals.results:
-                totals.results.append(Reduction(expr, squared))
-            return operand(Reduction(expr, squared))
+            reduction = Reduction(expr, squared, samples)
+            if reduction not in totals.results:
+                totals.results.append(reduction)
+            return operand(reduction)
+
+        def varies(expr: Expr) -> bool:
+            return any(rows_of(x.shape)[0] > samples or x in group.results for x in operand_keys([expr]))
 
         if isinstance(node.op, Moments):
             mean, mean_square = (total(value, squared) * (result.size / x.size) for squared in (False, True))
             results = [mean, maximum(mean_square - mean * mean, 0)]
+        elif isinstance(node.op, Pooling):
+            results = [total(value) * (result.size / x.size)]
         else:  # with per-channel factors taken out, BatchNorm's gradient and Scale's share their sums
-            inside = [factor for factor in _factors(value) if _maps([factor])]
+            inside = [factor for factor in _factors(value) if varies(factor)]
             outside = [factor for factor in _factors(value) if factor not in inside]
             results = [reduce(mul, outside, total(reduce(mul, inside) if inside else as_expr(1)))]
         totals.stores.update(zip(node.outputs, results, strict=True))
@@ -202,7 +243,10 @@ class _Fuser:
         y, *others = node.outputs
         if others or y in self.stored or len(y.shape) < 2 or len(terms(exprs)) > MOST_INLINED_TERMS:
             return False
-        if len(_maps(exprs)) <= 1:  # recomputing it loads no more than reading it would
+        if any(isinstance(r.op, Pointwise) and r.outputs[0].size > y.size for r in self.readers[y]):
+            return False  # a gate would be computed again for each value that it scales
+        maps = [x for x in operand_keys(exprs) if len(x.shape) >= 2 and x.size == y.size]
+        if len(maps) <= 1:  # recomputing it loads no more than reading it would
             return True
         reader, *more = self.readers[y]
         return not more and (reader in self.traced or not self._open_group(y.shape, exprs))
@@ -213,7 +257,7 @@ class _Fuser:
         """The group that makes the last operand of `exprs`, or a later `other`, if it can compute them."""
         operands = operand_keys(exprs)
         group = _latest([*map(self.maker.get, operands), other])
-        if group is None or group.shape != shape or len(group.nodes) >= MOST_GROUP_NODES:
+        if group is None or not _same_layout(group.shape, shape) or len(group.nodes) >= MOST_GROUP_NODES:
             return None
         in_registers = all(x in group.stores for x in operands if self.maker.get(x) is group)
         return group if in_registers else None
@@ -221,6 +265,8 @@ class _Fuser:
     def _place(self, node: Node, shape: Shape, exprs: Sequence[Expr]) -> FusedGroup:
         group = self._open_group(shape, exprs)
         if len(shape) >= 2:
+            if group and group.summed and _is_reduction(node):  # totals have no sums of their own
+                return self._new(shape)
             if group is None:  # neighbouring passes usually read the same maps
                 group = self.last_pass = self._open_group(shape, exprs, self.last_pass) or self._new(shape)
             return group
@@ -242,7 +288,20 @@ class _Fuser:
 def _is_traceable(node: Node, functions: Set[str]) -> bool:
     if isinstance(node.op, Pointwise):
         return all(term.function in functions for term in terms(node.op.exprs) if term.children)
-    return isinstance(node.op, ChannelSum | Moments)
+    if isinstance(node.op, Reshape):  # one that moves nothing is the formula y = x
+        return _same_layout(node.inputs[0].shape, node.op.shape)
+    return _is_reduction(node)
+
+
+def _is_reduction(node: Node) -> bool:
+    if isinstance(node.op, Pooling):
+        return node.op.is_global_average(node.inputs[0].shape)
+    return isinstance(node.op, ChannelSum | SampleSum | Moments)
+
+
+def _same_layout(a: Shape, b: Shape) -> bool:
+    """Whether the shapes differ only in how they cut the pixels into axes, like (N, C) and (N, C, 1, 1)."""
+    return a[:2] == b[:2] and math.prod(a) == math.prod(b)
 
 
 def _latest(groups: Iterable[FusedGroup | None]) -> FusedGroup | None:
@@ -252,11 +311,6 @@ def _latest(groups: Iterable[FusedGroup | None]) -> FusedGroup | None:
 def _within(group: FusedGroup, exprs: Sequence[Expr]) -> list[Expr]:
     """`exprs` with the group's own results taken from registers."""
     return substitute(exprs, lambda x: group.stores.get(x, operand(x)))
-
-
-def _maps(exprs: Sequence[Expr]) -> list[Tensor]:
-    """The operands that have a value per element."""
-    return [x for x in operand_keys(exprs) if len(x.shape) >= 2]
 
 
 def _factors(expr: Expr) -> list[Expr]:

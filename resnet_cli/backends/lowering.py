@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from resnet_cli.backends.base import Call, Step, checked, round_up, rows_of
-from resnet_cli.backends.fusion import FusedGroup, Fusible, fuse
+from resnet_cli.backends.fusion import FusedGroup, Fusible, Reduction, fuse
 from resnet_cli.ops.graph import Array, Node, Tensor
 from resnet_cli.ops.pooling import Pooling, PoolingBackward
 
@@ -14,9 +14,17 @@ class CommonKernels(NamedTuple):
     """Constructors that take a group's formulas, and the arguments in the comments."""
 
     pointwise: Callable[..., Any]
-    totals: Callable[..., Any]  # sums, summed_parts
+    totals: Callable[..., Any]  # partial
     pooling: Callable[..., Any]  # pooling, input_shape
     pooling_gradient: Callable[..., Any]  # pooling, input_shape
+
+
+class PartialSums(NamedTuple):
+    """What a kernel leaves for a group of totals to add up."""
+
+    parts: int
+    samples: tuple[int, ...]  # of each of the kernel's sums
+    wanted: tuple[int, ...]  # the sums that are this group's results
 
 
 def sum_pitch(channels: int) -> int:
@@ -34,7 +42,7 @@ class Lowering(ABC):
 
     def __init__(self, backend_name: str, functions: Set[str], kernels: CommonKernels) -> None:
         self._backend_name, self._functions, self._kernels = backend_name, functions, kernels
-        self._partial_sums: dict[FusedGroup, tuple[Tensor, int]] = {}  # with their parts, by group of totals
+        self._partial_sums: dict[FusedGroup, tuple[Tensor, PartialSums]] = {}  # by group of totals
 
     @abstractmethod
     def bind(self, kernel: Any, arguments: Sequence[Array]) -> Call: ...
@@ -48,6 +56,10 @@ class Lowering(ABC):
             return Fusible(range(len(node.inputs)), len(node.outputs))
         return Fusible()
 
+    def sum_rows(self, sums: Sequence[Reduction]) -> int:
+        """How many sums a part needs for each channel, if its pixels may belong to any sample."""
+        return sum(total.samples for total in sums)
+
     def lower(self, nodes: Sequence[Node], kept: Set[Tensor]) -> list[Step]:
         groups = fuse(nodes, kept, self._functions, self.fusible)
         return [step for group in groups for step in self._steps(group)]
@@ -55,8 +67,8 @@ class Lowering(ABC):
     def _steps(self, group: FusedGroup) -> Iterator[Step]:
         anchor, formulas, kernels = group.anchor, group.formulas, self._kernels
         if group in self._partial_sums:
-            partial_sums, parts = self._partial_sums[group]
-            kernel = kernels.totals(formulas, sums=len(group.results), summed_parts=parts)
+            partial_sums, layout = self._partial_sums[group]
+            kernel = kernels.totals(formulas, partial=layout)
             yield self.step(group.nodes, kernel, {"partial_sums": partial_sums}, {}, group)
         elif anchor is None:
             yield self.fused_step(group, kernels.pointwise(formulas))
@@ -77,9 +89,11 @@ class Lowering(ABC):
         writes: Mapping[str, Tensor] = {},
     ) -> Step:
         """The step for a kernel that runs the group's epilogue."""
-        sums = Tensor((kernel.parts * len(group.sums) * sum_pitch(rows_of(group.shape)[1]),))
-        if group.totals:
-            self._partial_sums[group.totals] = sums, kernel.parts
+        sums = Tensor((kernel.parts * self.sum_rows(group.sums) * sum_pitch(rows_of(group.shape)[1]),))
+        samples = tuple(total.samples for total in group.sums)
+        for totals in group.totals.values():
+            wanted = tuple(map(group.sums.index, totals.summed))
+            self._partial_sums[totals] = sums, PartialSums(kernel.parts, samples, wanted)
         return self.step(group.nodes, kernel, reads, {"sums": sums, **writes}, group)
 
     def step(

@@ -14,7 +14,7 @@ from resnet_cli.ops.classes import Softmax, TopK
 from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
 from resnet_cli.ops.formula import evaluate
 from resnet_cli.ops.graph import Node, Op, Tensor, ancestors
-from resnet_cli.ops.pointwise import Moments, Pointwise
+from resnet_cli.ops.pointwise import Moments, PixelSum, Pointwise
 from resnet_cli.ops.pooling import Pooling
 from resnet_cli.ops.window import Window
 
@@ -33,6 +33,7 @@ FUNCTIONS = {
     "multiply": "Mul",
     "negative": "Neg",
     "power": "Pow",
+    "sigmoid": "Sigmoid",
     "sqrt": "Sqrt",
     "subtract": "Sub",
     "tanh": "Tanh",
@@ -73,7 +74,7 @@ def _nodes_for(op: Op, graph: Graph, node: Node, *inputs: Value) -> Sequence[Val
 def _pointwise(op: Pointwise, graph: Graph, node: Node, *inputs: Value) -> Sequence[Value]:
     def load(index: int) -> Value:
         x = node.inputs[index]
-        if x.shape == op.shape:
+        if len(x.shape) == len(op.shape):
             return inputs[index]
         return graph.reshape(inputs[index], (x.size, *[1] * (len(op.shape) - 2)) if x.size > 1 else ())
 
@@ -133,11 +134,25 @@ def _pooling(op: Pooling, graph: Graph, node: Node, x: Value) -> Sequence[Value]
 
 @_nodes_for.register
 def _moments(op: Moments, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
-    axes = integers(0, *range(2, len(node.inputs[0].shape)))
-    mean = graph.add("ReduceMean", x, axes)
+    pixels = range(2, len(node.inputs[0].shape))
+    axes = integers(*pixels) if op.by_sample else integers(0, *pixels)
+    mean = graph.add("ReduceMean", x, axes, noop_with_empty_axes=1)
     deviations = graph.add("Sub", x, mean)
-    variance = graph.add("ReduceMean", graph.add("Mul", deviations, deviations), axes, keepdims=0)
-    return [graph.reshape(mean, node.outputs[0].shape), variance]
+    variance = graph.add("ReduceMean", graph.add("Mul", deviations, deviations), axes, noop_with_empty_axes=1)
+    return [graph.reshape(y, node.outputs[0].shape) for y in (mean, variance)]
+
+
+@_nodes_for.register
+def _pixel_sum(op: PixelSum, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    return [graph.add("ReduceSum", x, integers(1))]
+
+
+@_nodes_for.register
+def _group_sum(op: layout.GroupSum, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    batch, channels, *rest = shape = node.inputs[0].shape
+    grouped = (batch, channels // op.size, op.size, math.prod(rest))
+    sums = graph.add("ReduceSum", graph.reshape(x, grouped), integers(2))
+    return [graph.reshape(graph.expand(sums, grouped), shape)]
 
 
 @_nodes_for.register

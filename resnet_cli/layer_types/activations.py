@@ -7,14 +7,15 @@ from resnet_cli.config import schema as pb
 from resnet_cli.layer_types.fillers import factors
 from resnet_cli.layer_types.layer import Layer
 from resnet_cli.layer_types.registry import layer_type
-from resnet_cli.ops.formula import Expr, Term, erf, exp, log, maximum, minimum, tanh, where
+from resnet_cli.ops.formula import Expr, Term, erf, exp, log, maximum, minimum, sigmoid, tanh, where
 from resnet_cli.ops.graph import Tensor
 from resnet_cli.ops.noise import LEVELS, Noise
-from resnet_cli.ops.pointwise import pointwise
+from resnet_cli.ops.pointwise import per_pixel, per_sample, pointwise
 
 
-def sigmoid(x: Expr) -> Expr:
-    return 1 / (1 + exp(minimum(-x, 80)))  # the bound keeps the gradient clear of inf * 0
+def hard_sigmoid(x: Expr) -> Expr:
+    """A straight ramp from 0 at -3 to 1 at 3, as in MobileNetV3."""
+    return minimum(maximum(x / 6 + 0.5, 0), 1)
 
 
 def softplus(x: Expr) -> Expr:
@@ -56,6 +57,8 @@ FORMULAS: dict[str, Callable[[Expr, Layer, pb.LayerParameter], Term]] = {
     "ELU": lambda x, _, d: where(x > 0, x, (exp(minimum(0, x)) - 1) * d.elu_param.alpha),
     "Exp": lambda x, layer, d: exp(_inner(x, d.exp_param) * _log_of_base(layer, d.exp_param.base)),
     "GELU": lambda x, _, d: gelu(x),
+    "HardSigmoid": lambda x, _, d: hard_sigmoid(x),
+    "HardSwish": lambda x, _, d: x * hard_sigmoid(x),
     "Log": lambda x, layer, d: log(_inner(x, d.log_param)) / _log_of_base(layer, d.log_param.base),
     "Power": lambda x, _, d: _inner(x, d.power_param) ** d.power_param.power if d.power_param.power else 1,
     "ReLU": lambda x, _, d: _leaky(x, d.relu_param.negative_slope),
@@ -81,9 +84,11 @@ def prelu(layer: Layer, x: Tensor) -> Tensor:
 
 @layer_type("Dropout")
 def dropout(layer: Layer, x: Tensor) -> Tensor:
-    ratio = layer.definition.dropout_param.dropout_ratio
+    settings = layer.definition.dropout_param
+    ratio = settings.dropout_ratio
     layer.check(0 <= ratio < 1, "dropout_ratio", ratio, "at least 0 and below 1")
     if layer.phase == pb.TEST or ratio == 0:
         return x
-    noise = Noise(x.shape)(layer.generate((2,), lambda rng: rng.integers(LEVELS, size=2), every_pass=True))
+    shape = per_pixel(per_sample(x.shape)) if settings.per_sample else x.shape
+    noise = Noise(shape)(layer.generate((2,), lambda rng: rng.integers(LEVELS, size=2), every_pass=True))
     return pointwise(lambda x, noise: where(noise >= ratio * LEVELS, x / (1 - ratio), 0), x, noise)

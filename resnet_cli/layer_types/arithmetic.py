@@ -12,7 +12,7 @@ from resnet_cli.layer_types.registry import layer_type
 from resnet_cli.ops.formula import Expr, maximum
 from resnet_cli.ops.graph import Shape, Tensor
 from resnet_cli.ops.layout import Broadcast, Sum, reshape
-from resnet_cli.ops.pointwise import pointwise
+from resnet_cli.ops.pointwise import broadcasts, pointwise
 
 
 @layer_type("Scale")
@@ -64,8 +64,9 @@ def _matched_axes(
 def _along(formula: Callable[[Expr, Expr], Expr], x: Tensor, other: Tensor, axis: int) -> Tensor:
     """`formula` of `x` and a tensor that spans some of its axes, from `axis` on."""
     per_channel = axis == 1 and len(other.shape) == 1
-    if not (per_channel or other.size == 1 or other.shape == x.shape):
-        other = Broadcast(x.shape, axis)(other)
+    aligned = (1,) * axis + other.shape + (1,) * (len(x.shape) - axis - len(other.shape))
+    if not (per_channel or other.size == 1):
+        other = reshape(other, aligned) if broadcasts(aligned, x.shape) else Broadcast(x.shape, axis)(other)
     return pointwise(formula, x, other, shape=x.shape)
 
 

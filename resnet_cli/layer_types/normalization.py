@@ -1,4 +1,4 @@
-"""BatchNorm and local response normalisation."""
+"""BatchNorm, LayerNorm, GroupNorm and local response normalisation."""
 
 from resnet_cli.config import schema as pb
 from resnet_cli.layer_types.fillers import constant
@@ -7,8 +7,8 @@ from resnet_cli.layer_types.layer import Layer
 from resnet_cli.layer_types.registry import layer_type
 from resnet_cli.ops.formula import sqrt, where
 from resnet_cli.ops.graph import Tensor
-from resnet_cli.ops.layout import NeighbourSum, reshape
-from resnet_cli.ops.pointwise import Moments, pointwise, pointwise_many
+from resnet_cli.ops.layout import GroupSum, NeighbourSum, reshape
+from resnet_cli.ops.pointwise import Moments, PixelSum, pointwise, pointwise_many
 from resnet_cli.ops.pooling import Pooling
 from resnet_cli.ops.window import Window
 
@@ -52,6 +52,44 @@ def _accumulate(layer: Layer, sums: list[Tensor], mean: Tensor, variance: Tensor
         lambda ms, vs, m, v: (ms * fraction + m, vs * fraction + v * unbiasing), *sums[:2], mean, variance
     )
     weights.updated = pointwise(lambda weight: weight * fraction + 1, sums[2])
+
+
+@layer_type("LayerNorm")
+def layer_norm(layer: Layer, x: Tensor) -> Tensor:
+    """Standardises the channels of each pixel."""
+    layer.check_axes(x, 2)
+    channels = x.shape[1]
+    mean = pointwise(lambda total: total / channels, PixelSum()(x))
+    squares = PixelSum()(pointwise(lambda x, mean: (x - mean) ** 2, x, mean))
+    variance = pointwise(lambda total: total / channels, squares)
+    return _standardised(layer, x, mean, variance, layer.definition.layer_norm_param.eps)
+
+
+@layer_type("GroupNorm")
+def group_norm(layer: Layer, x: Tensor) -> Tensor:
+    """Standardises each group of each sample's channels, over all pixels (Wu and He 2018)."""
+    settings = layer.definition.group_norm_param
+    layer.check_axes(x, 2)
+    divides = settings.group > 0 and x.shape[1] % settings.group == 0
+    layer.check(divides, "group", settings.group, f"a divisor of the {x.shape[1]} channels")
+    size = x.shape[1] // settings.group
+
+    def group_mean(values: Tensor) -> Tensor:
+        return pointwise(lambda total: total / size, GroupSum(size)(values))
+
+    means, variances = Moments(by_sample=True).apply(x)
+    mean = group_mean(means)
+    variance = group_mean(pointwise(lambda v, m, mean: v + (m - mean) ** 2, variances, means, mean))
+    return _standardised(layer, x, mean, variance, settings.eps)
+
+
+def _standardised(layer: Layer, x: Tensor, mean: Tensor, variance: Tensor, eps: float) -> Tensor:
+    """The layer's blobs are a gain and a bias for each channel, as in PyTorch."""
+    layer.check(eps >= 0, "eps", eps, "at least 0")
+    gain, bias = (layer.parameter(x.shape[1:2], constant(start)) for start in (1, 0))
+    inverse = pointwise(lambda variance: 1 / sqrt(variance + eps), variance)
+    standard = pointwise(lambda x, mean, inverse: (x - mean) * inverse, x, mean, inverse)
+    return pointwise(lambda x, gain, bias: x * gain + bias, standard, gain, bias)
 
 
 @layer_type("LRN")

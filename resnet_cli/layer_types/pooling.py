@@ -23,7 +23,7 @@ def pooling(layer: Layer, x: Tensor) -> Tensor:
     if any(pad >= kernel for pad, kernel in zip(window.pad, window.kernel, strict=True)):
         raise layer.error(f"pad must be below the kernel size, but it has {describe_window(window)}.", "pad")
     positions = _count_windows(layer, x, window, axis=0), _count_windows(layer, x, window, axis=1)
-    return Pooling(window, positions, average=settings.pool == settings.AVE)(x)
+    return Pooling(window, positions, settings.pool == settings.AVE, settings.count_pad)(x)
 
 
 def _whole_image(layer: Layer, x: Tensor) -> Window:

@@ -8,12 +8,11 @@ input (N, ...). The top is (T, N, num_output). The last state of a pass is the f
 import operator
 from collections.abc import Sequence
 
-from resnet_cli.layer_types.activations import sigmoid
 from resnet_cli.layer_types.convolution import affine
 from resnet_cli.layer_types.fillers import biases, weights
 from resnet_cli.layer_types.layer import Layer
 from resnet_cli.layer_types.registry import layer_type
-from resnet_cli.ops.formula import tanh
+from resnet_cli.ops.formula import sigmoid, tanh
 from resnet_cli.ops.graph import Tensor
 from resnet_cli.ops.layout import Broadcast, Concat, Slice, detach, reshape
 from resnet_cli.ops.pointwise import pointwise

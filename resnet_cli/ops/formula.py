@@ -13,7 +13,7 @@ Term: TypeAlias = "Expr | float"
 
 @dataclass(slots=True)
 class Expr:
-    """A NumPy function (or erf), by name, of other expressions; or an "operand" (a key) or a "constant"."""
+    """A function of other expressions, mostly by NumPy's name; or an "operand" (a key) or a "constant"."""
 
     function: str
     args: tuple[Any, ...]
@@ -119,6 +119,10 @@ def erf(x: Expr) -> Expr:
     return call("erf", x)
 
 
+def sigmoid(x: Expr) -> Expr:
+    return call("sigmoid", x)
+
+
 def sign(x: Expr) -> Expr:
     return where(x > 0, 1, where(x < 0, -1, 0))
 
@@ -173,6 +177,7 @@ CHAIN_RULES: Mapping[str, Callable[..., tuple[Expr | None, ...]]] = {
     "exp": lambda dy, y, x: (dy * y,),
     "log": lambda dy, y, x: (dy / x,),
     "tanh": lambda dy, y, x: (dy * (1 - y * y),),
+    "sigmoid": lambda dy, y, x: (dy * (y - y * y),),
     "erf": lambda dy, y, x: (dy * (2 / math.sqrt(math.pi)) * exp(-(x * x)),),
     "maximum": lambda dy, y, a, b: (where(y > b, dy, 0), where(y > b, 0, dy)),
     "minimum": lambda dy, y, a, b: (where(y < b, dy, 0), where(y < b, 0, dy)),

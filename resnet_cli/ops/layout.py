@@ -150,6 +150,20 @@ class ChannelShuffle(Op):
 
 
 @dataclass(frozen=True)
+class GroupSum(Op):
+    """Gives each channel the sum of its group, a run of `size` channels."""
+
+    size: int
+
+    def forward(self, xp: Namespace, x: Array) -> Array:
+        groups = x.reshape(x.shape[0], -1, self.size, *x.shape[2:])
+        return xp.broadcast_to(groups.sum(axis=2, keepdims=True), groups.shape).reshape(x.shape)
+
+    def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
+        return [dys[0] and self(dys[0])]
+
+
+@dataclass(frozen=True)
 class NeighbourSum(Op):
     """Adds to each channel those within `radius` of it."""
 

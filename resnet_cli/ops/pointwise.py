@@ -1,4 +1,4 @@
-"""Elementwise maths and per-channel reductions: all that BatchNorm, activations and update rules need."""
+"""Elementwise maths and sums: all that normalisations, gates, activations and update rules need."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -18,7 +18,11 @@ from resnet_cli.ops.graph import Array, Gradients, Namespace, Node, Op, Shape, T
 
 
 def pointwise(formula: Callable[..., Term], *inputs: Tensor, shape: Shape | None = None) -> Tensor:
-    """`formula` of each element. An input has the result's shape, a value per channel (C,), or one value."""
+    """`formula` of each element of a result of shape (N, C, H, W), or with any other axes after C.
+
+    An input has that shape, or one value, or a value for each channel (C,), each sample (N, 1, 1, 1),
+    each sample and channel (N, C, 1, 1) or each pixel (N, 1, H, W).
+    """
     return pointwise_many(lambda *operands: [formula(*operands)], *inputs, shape=shape)[0]
 
 
@@ -35,6 +39,22 @@ def filled(shape: Shape, value: float) -> Tensor:
     return pointwise(lambda: value, shape=shape)
 
 
+def per_sample(shape: Shape) -> Shape:
+    """(N, C, H, W) as (N, C, 1, 1)."""
+    return shape[:2] + (1,) * len(shape[2:])
+
+
+def per_pixel(shape: Shape) -> Shape:
+    """(N, C, H, W) as (N, 1, H, W)."""
+    return (shape[0], 1, *shape[2:]) if len(shape) >= 2 else shape
+
+
+def broadcasts(part: Shape, whole: Shape) -> bool:
+    """Whether a formula whose result has the shape `whole` can have an operand of the shape `part`."""
+    spans = whole, whole[1:2], per_sample(whole), per_pixel(whole), per_pixel(per_sample(whole))
+    return part in spans or math.prod(part) == 1
+
+
 def _from_exprs(exprs: Sequence[Expr], shape: Shape) -> tuple[Tensor, ...]:
     """A node for expressions whose operands are tensors. Only those that it reads become its inputs."""
     inputs = operand_keys(exprs)
@@ -48,20 +68,22 @@ class Pointwise(Op):
 
     def shapes(self, *inputs: Shape) -> Sequence[Shape]:
         for shape in inputs:
-            if shape not in (self.shape, self.shape[1:2]) and math.prod(shape) != 1:
+            if not broadcasts(shape, self.shape):
                 raise ValueError(f"an operand of shape {shape} does not broadcast to {self.shape}")
         return [self.shape] * len(self.exprs)
 
     def forward(self, xp: Namespace, *inputs: Array) -> tuple[Array, ...]:
         def load(index: int) -> Array:
             x = inputs[index]
-            if x.shape == self.shape:
+            if x.ndim == len(self.shape):
                 return x
             return x.reshape(()) if x.size == 1 else x.reshape(-1, *[1] * (len(self.shape) - 2))
 
         def apply(function: str, *args: Array) -> Array:
-            if function == "erf":  # NumPy has none
+            if function == "erf":  # NumPy lacks this one and the next
                 return xp.vectorize(math.erf, otypes=[xp.result_type(*args)])(*args)
+            if function == "sigmoid":
+                return 1 / (1 + xp.exp(-args[0]))
             return args[0] if function == "constant" else getattr(xp, function)(*args)
 
         return tuple(evaluate(self.exprs, load, apply))
@@ -82,7 +104,13 @@ class Pointwise(Op):
         full: Tensor = share.args[0] if share.function == "operand" else _from_exprs([share], self.shape)[0]
         if shape == self.shape:
             return full
-        return ChannelSum()(full) if shape and shape == self.shape[1:2] else Total(shape)(full)
+        if shape == self.shape[1:2] and shape:
+            return ChannelSum()(full)
+        if math.prod(shape) == 1:
+            return Total(shape)(full)
+        if shape[2:] != self.shape[2:]:
+            full = SampleSum()(full)
+        return full if shape == full.shape else PixelSum()(full)
 
 
 @dataclass(frozen=True)
@@ -117,15 +145,40 @@ class ChannelSum(Total):
 
 
 @dataclass(frozen=True)
-class Moments(Op):
-    """(N, C, ...) to each channel's mean and biased variance, summed in float64 to survive a large mean."""
+class SampleSum(Total):
+    """(N, C, H, W) to (N, C, 1, 1)."""
 
     def shapes(self, *inputs: Shape) -> Sequence[Shape]:
-        return [inputs[0][1:2]] * 2
+        return [per_sample(inputs[0])]
+
+    def forward(self, xp: Namespace, x: Array) -> Array:
+        return x.sum(axis=tuple(range(2, x.ndim)), dtype=xp.float64, keepdims=True)
+
+
+@dataclass(frozen=True)
+class PixelSum(Total):
+    """(N, C, H, W) to (N, 1, H, W)."""
+
+    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
+        return [per_pixel(inputs[0])]
+
+    def forward(self, xp: Namespace, x: Array) -> Array:
+        return x.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Moments(Op):
+    """(N, C, H, W) to each channel's mean and biased variance, summed in float64 to survive a large mean."""
+
+    by_sample: bool = False  # whether they are (N, C, 1, 1), and not (C,)
+
+    def shapes(self, *inputs: Shape) -> Sequence[Shape]:
+        return [per_sample(inputs[0]) if self.by_sample else inputs[0][1:2]] * 2
 
     def forward(self, xp: Namespace, x: Array) -> tuple[Array, Array]:
-        axes = _all_but_channels(x)
-        return x.mean(axis=axes, dtype=xp.float64), x.var(axis=axes, dtype=xp.float64)
+        axes = tuple(range(2, x.ndim)) if self.by_sample else _all_but_channels(x)
+        settings = dict(axis=axes, dtype=xp.float64, keepdims=self.by_sample)
+        return x.mean(**settings), x.var(**settings)
 
     def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
         (x,), (mean, _) = node.inputs, node.outputs

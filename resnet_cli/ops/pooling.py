@@ -1,9 +1,11 @@
 """Max and average pooling. The caller chooses the number of windows, so the last may overhang the image."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from resnet_cli.ops.graph import Array, Gradients, Namespace, Node, Op, Shape
+from resnet_cli.ops.pointwise import pointwise
 from resnet_cli.ops.window import Pair, Window, from_map, map_shape, to_map
 
 LOWEST = -3.4028234663852886e38  # -FLT_MAX
@@ -16,6 +18,14 @@ class Pooling(Op):
     window: Window
     positions: Pair
     average: bool = False
+    counts_pad: bool = True  # in an average's divisor
+
+    def is_global_average(self, input_shape: Shape) -> bool:
+        return self.average and self.window == Window((input_shape[2], input_shape[3]))
+
+    @property
+    def counted_pad(self) -> Pair:
+        return self.window.pad if self.counts_pad else (0, 0)
 
     def shapes(self, *inputs: Shape) -> Sequence[Shape]:
         return [(*inputs[0][:2], *self.positions)] * (1 if self.average else 2)
@@ -32,18 +42,19 @@ class Pooling(Op):
         return from_map(best), from_map(chosen)
 
     def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
-        return [dys[0] and PoolingBackward(self, node.inputs[0].shape)(dys[0], *node.outputs[1:])]
+        dy, shape = dys[0], node.inputs[0].shape
+        if self.is_global_average(shape):
+            return [dy and pointwise(lambda dy: dy / math.prod(shape[2:]), dy, shape=shape)]
+        return [dy and PoolingBackward(self, shape)(dy, *node.outputs[1:])]
 
     def areas(self, xp: Namespace, input_shape: Shape, dtype: object) -> Array:
-        """AVE's divisors, (H', W', 1): declared padding counts and the overhang does not."""
-        window = self.window
-        rows, columns = (
-            xp.minimum(size + 2 * pad - stride * xp.arange(count, dtype=dtype), kernel)
-            for size, count, kernel, stride, pad in zip(
-                input_shape[2:], self.positions, window.kernel, window.stride, window.pad, strict=True
-            )
-        )
-        return rows[:, None, None] * columns[:, None]
+        """AVE's divisors, (H', W', 1). A window's overhang past the padding never counts."""
+        window, lengths = self.window, []
+        for axis, pad in enumerate(self.counted_pad):
+            starts = xp.arange(self.positions[axis], dtype=dtype) * window.stride[axis] - window.pad[axis]
+            stops = xp.minimum(starts + window.kernel[axis], input_shape[2 + axis] + pad)
+            lengths.append(stops - xp.maximum(starts, -pad))
+        return lengths[0][:, None, None] * lengths[1][:, None]
 
 
 @dataclass(frozen=True)

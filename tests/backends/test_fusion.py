@@ -4,11 +4,12 @@ from resnet_cli.backends.fusion import MOST_GROUP_NODES, Fusible, Reduction, fus
 from resnet_cli.ops.convolution import Convolution
 from resnet_cli.ops.formula import exp
 from resnet_cli.ops.graph import Tensor, ancestors
+from resnet_cli.ops.layout import reshape
 from resnet_cli.ops.pointwise import ChannelSum, pointwise
-from tests.support.graphs import convolve, normalize, relu
+from tests.support.graphs import convolve, gated, normalize, relu
 
 SHAPE = (2, 4, 6, 6)
-FUNCTIONS = {"add", "subtract", "multiply", "divide", "sqrt", "maximum"}
+FUNCTIONS = {"add", "subtract", "multiply", "divide", "sqrt", "maximum", "sigmoid"}
 
 
 def groups_of(*kept, convolutions=Fusible(inputs=[0], outputs=1)):  # noqa: B008
@@ -31,7 +32,7 @@ def test_the_worked_example():
     assert [group.anchor for group in groups] == [a.node, None, b.node, None, None]
     assert stored_maps(groups) == [a, b, y]
     assert [total.squared for total in first.sums] == [False, True]
-    assert (first.totals, second.totals) == (first_totals, second_totals)
+    assert (first.totals, second.totals) == ({(4,): first_totals}, {(4,): second_totals})
     assert a in second.reads  # its prologue normalises and rectifies
     assert {b, x} < set(last.reads)
 
@@ -68,6 +69,20 @@ def test_sums_that_differ_by_a_factor_per_channel_are_taken_once():
     summing, totals = groups_of(plain, scaled)
     assert [type(result) for result in totals.results] == [Reduction]
     assert (summing.reads, list(totals.stores)) == ([x], [plain, scaled])
+
+
+def test_a_gate_needs_no_pass_of_its_own():
+    a = convolve(Tensor(SHAPE), 4)
+    y = convolve(gated(relu(a)), 4)
+    first, _, gate, last = groups = groups_of(y)
+    assert [total.samples for total in first.sums] == [2]  # the squeeze
+    assert [x for x in stored_maps(groups) if x.shape == SHAPE] == [a, y]
+    assert set(last.reads) == {a, *gate.stores}
+
+
+def test_a_reshape_that_moves_nothing_is_no_step():
+    y = Convolution()(reshape(convolve(Tensor((2, 4, 1, 1)), 4), (2, 4)), Tensor((3, 4)))
+    assert [type(group.anchor.op) for group in groups_of(y)] == [Convolution] * 2
 
 
 def test_equal_groups_have_equal_formulas_and_so_share_a_kernel():

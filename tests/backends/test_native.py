@@ -22,9 +22,9 @@ from resnet_cli.backends.native.jit.target import Target, host_target
 from resnet_cli.backends.native.jit.trace import Trace
 from resnet_cli.engine.program import Plan, Program
 from resnet_cli.ops.convolution import Convolution
-from resnet_cli.ops.formula import erf, exp, log, minimum, sqrt, tanh, where
+from resnet_cli.ops.formula import erf, exp, log, minimum, sigmoid, sqrt, tanh, where
 from resnet_cli.ops.graph import Tensor, label, laid_out
-from resnet_cli.ops.layout import Concat, NeighbourSum, Slice
+from resnet_cli.ops.layout import Concat, GroupSum, NeighbourSum, Slice
 from resnet_cli.ops.noise import LEVELS, Noise
 from resnet_cli.ops.pointwise import Moments, pointwise, pointwise_many
 from resnet_cli.ops.pooling import Pooling
@@ -32,12 +32,14 @@ from resnet_cli.ops.window import Window
 from tests.support.graphs import (
     assert_matches_reference,
     convolve,
+    gated,
     leaves,
     normalize,
     random_values,
     relu,
     residual_block,
     run,
+    with_every_span,
     with_gradients,
 )
 
@@ -90,14 +92,14 @@ def test_inner_product(backend, batch, sizes):
     any_backend,
     maps(st.integers(1, 40)),
     st.builds(Window, pairs(2, 4), pairs(1, 3), pairs(0, 1)),
-    st.booleans(),
+    st.sampled_from([(False, True), (True, True), (True, False)]),
     st.booleans(),
 )
-def test_pooling(backend, shape, window, average, overhang):
+def test_pooling(backend, shape, window, method, overhang):
     positions = tuple(count + overhang for count in window.positions(shape[2:]))
     assume(all(0 <= (positions[a] - 1) * window.stride[a] < shape[2 + a] + window.pad[a] for a in (0, 1)))
     assert_matches_reference(
-        backend, with_gradients(Pooling(window, positions, average)(relu(Tensor(shape))))
+        backend, with_gradients(Pooling(window, positions, *method)(relu(Tensor(shape))))
     )
 
 
@@ -107,6 +109,39 @@ def test_formulas_on_any_shape(backend, shape):
     x, y, single = Tensor(tuple(shape)), Tensor(tuple(shape)), Tensor(())
     z = pointwise(lambda x, y, s: where(x >= y, -x / sqrt(abs(y) + 1), minimum(x * s, 0.5)), x, y, single)
     assert_matches_reference(backend, with_gradients(pointwise(lambda z, x: exp(z) - x, z, x)))
+
+
+@share
+@given(any_backend, maps(st.integers(1, 40)), st.integers(2, 4))
+def test_operands_and_sums_of_every_span(backend, shape, axes):
+    assert_matches_reference(backend, with_gradients(with_every_span(Tensor(shape[:axes]))))
+
+
+@share
+@given(any_backend, maps(st.integers(1, 40)), st.sampled_from([1, 3]), st.booleans())
+def test_gates_between_convolutions(backend, shape, kernel, depthwise):
+    def layer(x):
+        return convolve(x, shape[1], kernel, groups=shape[1] if depthwise else 1)
+
+    outputs = with_gradients(layer(gated(relu(layer(Tensor(shape))))))
+    values = {x: array / 4 for x, array in random_values(outputs).items()}  # so that the gates stay open
+    assert_matches_reference(backend, outputs, values)
+
+
+@share
+@given(any_backend, maps(st.integers(1, 5)), st.integers(1, 20))
+def test_moments_of_groups(backend, shape, size):
+    mean, variance = Moments(by_sample=True).apply(Tensor((shape[0], shape[1] * size, *shape[2:])))
+    y = GroupSum(size)(pointwise(lambda mean, variance: mean + variance, mean, variance))
+    assert_matches_reference(backend, with_gradients(y))
+
+
+@pytest.mark.parametrize("lanes", [4, 8, 16])
+def test_sigmoid_is_accurate_in_both_tails(lanes):
+    values = np.float32([*np.linspace(-30, 30, 999), -1e30, 1e30, -np.inf, np.inf, np.nan])
+    x = Tensor(values.shape)
+    (got,) = run(NativeBackend(1, host_target(lanes)), [pointwise(sigmoid, x)], {x: values})
+    np.testing.assert_allclose(got, np.exp(-np.logaddexp(0, -np.float64(values))), rtol=2e-6, atol=1e-34)
 
 
 @pytest.mark.parametrize("lanes", [4, 8, 16])

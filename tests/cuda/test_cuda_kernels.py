@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from resnet_cli.engine.program import Plan
-from resnet_cli.ops.formula import erf, exp, log, minimum, sqrt, tanh, where
+from resnet_cli.ops.formula import erf, exp, log, minimum, sigmoid, sqrt, tanh, where
 from resnet_cli.ops.graph import Tensor
 from resnet_cli.ops.pointwise import Moments, pointwise
 from resnet_cli.ops.pooling import Pooling
@@ -13,10 +13,12 @@ from tests.support.cuda_emulator import EmulatedBackend
 from tests.support.graphs import (
     assert_matches_reference,
     convolve,
+    gated,
     normalize,
     relu,
     residual_block,
     run,
+    with_every_span,
     with_gradients,
 )
 
@@ -25,7 +27,7 @@ from tests.support.graphs import (
 def test_every_function(kernels, shape):
     def formula(x, y, s):
         bent = where(x >= y, -x / sqrt(abs(y) + 1), minimum(x * s, 0.5))
-        return minimum(exp(tanh(bent)) + erf(y) - log(x * x + 1) ** 1.5, np.inf)
+        return minimum(exp(tanh(bent)) + erf(y) * sigmoid(x) - log(x * x + 1) ** 1.5, np.inf)
 
     y = pointwise(formula, Tensor(shape), Tensor(shape), Tensor(()))
     assert_matches_reference(kernels, with_gradients(y))
@@ -34,6 +36,20 @@ def test_every_function(kernels, shape):
 @pytest.mark.parametrize("shape", [(9, 3, 13, 11), (5, 72, 4, 3), (33, 17)])
 def test_batch_norm(kernels, shape):
     assert_matches_reference(kernels, with_gradients(relu(normalize(Tensor(shape)))))
+
+
+@pytest.mark.parametrize("shape", [(3, 8, 19, 17), (2, 259, 3)])
+def test_operands_and_sums_of_every_span(kernels, shape):
+    assert_matches_reference(kernels, with_gradients(with_every_span(Tensor(shape))))
+
+
+def test_a_gate_after_batch_norm(kernels):
+    assert_matches_reference(kernels, with_gradients(gated(normalize(Tensor((3, 8, 5, 4))))))
+
+
+def test_an_average_that_leaves_out_the_padding(kernels):
+    pooling = Pooling(Window((3, 2), (2, 1), (1, 1)), (4, 7), average=True, counts_pad=False)
+    assert_matches_reference(kernels, with_gradients(pooling(Tensor((3, 5, 6, 6)))))
 
 
 @pytest.mark.parametrize("average", [False, True])

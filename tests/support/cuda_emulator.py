@@ -13,7 +13,7 @@ from resnet_cli.ops.convolution import ConvolutionBackward
 BEFORE = """
 #include <ucontext.h>
 #define __global__
-#define __device__
+#define __device__ static  // else kernels of different sizes would share a template's arrays
 #define __shared__ static
 #define __launch_bounds__(threads)
 #define BUILT_IN(f) template <class... T> auto f(T... x) { return __builtin_##f(x...); }

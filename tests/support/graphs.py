@@ -5,10 +5,11 @@ import numpy as np
 from resnet_cli.backends import ReferenceBackend
 from resnet_cli.engine.program import Plan
 from resnet_cli.ops.convolution import Convolution
-from resnet_cli.ops.formula import maximum, sqrt
+from resnet_cli.ops.formula import maximum, sigmoid, sqrt
 from resnet_cli.ops.gradients import gradients
 from resnet_cli.ops.graph import Tensor, ancestors, laid_out
 from resnet_cli.ops.pointwise import Moments, pointwise
+from resnet_cli.ops.pooling import Pooling
 from resnet_cli.ops.window import Window
 
 GUARD = 64
@@ -66,6 +67,20 @@ def normalize(x):
 
 def relu(x):
     return pointwise(lambda x: maximum(x, 0), x)
+
+
+def gated(x):
+    """Squeeze and excitation."""
+    squeezed = Pooling(Window(x.shape[2:]), (1, 1), average=True)(x)
+    gate = pointwise(sigmoid, convolve(squeezed, x.shape[1], kernel=1))
+    return pointwise(lambda x, gate: x * gate, x, gate)
+
+
+def with_every_span(x):
+    """A formula of `x` and an operand of each other kind, whose gradients are then all kinds of sums."""
+    pixels, ones = x.shape[2:], (1,) * len(x.shape[2:])
+    shapes = (), x.shape[1:2], (x.shape[0], 1, *ones), x.shape[:2] + ones, (x.shape[0], 1, *pixels)
+    return pointwise(lambda x, a, b, c, d, e: (x * a + b) * c * d + e * x, x, *map(Tensor, shapes))
 
 
 def residual_block(x, channels, stride=1):

@@ -2,6 +2,7 @@
 
 A tensor is a matrix with a row for each pixel. A block of threads is WIDTH columns by HEIGHT rows, and
 the grid is slices of the columns by PARTS of the rows. Sums are float64, and added in a fixed order.
+If any is per sample, each sample has parts of its own.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from resnet_cli.backends.base import ceil_div, rows_of
 from resnet_cli.backends.cuda.formulas import compute, lines, load_fixed
 from resnet_cli.backends.fusion import Formulas
+from resnet_cli.backends.lowering import PartialSums
 from resnet_cli.ops.graph import Shape
 from resnet_cli.ops.pooling import LOWEST, Pooling
 
@@ -68,8 +70,9 @@ class Pass:
     @property
     def grid(self) -> tuple[int, int]:
         (width, height), blocks = self.block, SUMMING_BLOCKS if self.formulas.sums else PLAIN_BLOCKS
-        slices = ceil_div(self.columns, width)
-        return slices, min(ceil_div(rows_of(self.formulas.shape)[0], height), ceil_div(blocks, slices))
+        slices, samples = ceil_div(self.columns, width), self.formulas.samples
+        rows = rows_of(self.formulas.shape)[0] // samples
+        return slices, samples * min(ceil_div(rows, height), ceil_div(blocks, slices * samples))
 
     @property
     def parts(self) -> int:
@@ -93,9 +96,12 @@ class Pass:
             }}"""
 
     def _body(self) -> str:
-        count = len(self.formulas.sums)
+        count, samples = len(self.formulas.sums), self.formulas.samples
+        shares = self.parts // samples  # of one sample
+        start = f"blockIdx.y / {shares} * (ROWS / {samples})" if samples > 1 else "0"
         loop = f"""
-            for (long long row = blockIdx.y * HEIGHT + threadIdx.y; row < ROWS; row += PARTS * HEIGHT) {{
+            for (long long row = {start} + blockIdx.y % {shares} * HEIGHT + threadIdx.y;
+                 row < {start} + ROWS / {samples}; row += {shares} * HEIGHT) {{
                 {self._anchor()}
                 {self._finish()}
             }}"""
@@ -126,10 +132,9 @@ class Pass:
 
 @dataclass(frozen=True)
 class Totals(Pass):
-    """A block adds up one channel's partial sums, and hands them to per-channel formulas."""
+    """A column of threads adds up one result's partial sums, and hands them to the formulas."""
 
-    sums: int
-    summed_parts: int
+    partial: PartialSums
 
     name = "totals"
     arguments = ("partial_sums",)
@@ -141,17 +146,28 @@ class Totals(Pass):
 
     @property
     def block(self) -> tuple[int, int]:
-        return 1, 64
+        """A sample has few parts, and the whole batch has many."""
+        return (min(self.columns, THREADS), 1) if rows_of(self.formulas.shape)[0] > 1 else (1, 64)
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        return ceil_div(self.columns, self.block[0]), rows_of(self.formulas.shape)[0]
 
     def _body(self) -> str:
+        parts, wanted = self.partial.parts, self.partial.wanted
+        adding = (
+            f"anchored[{k}][0] += partial[({index} * COLUMNS + column) * {parts} + row * SHARES + part];"
+            for k, index in enumerate(wanted)
+        )
         return f"""
-            double anchored[{self.sums}][1] = {{}};
-            _Pragma("unroll 8") for (int part = threadIdx.y; part < {self.summed_parts}; part += HEIGHT)
-                _Pragma("unroll") for (int k = 0; k < {self.sums}; ++k)
-                    anchored[k][0] += partial[(k * COLUMNS + column) * {self.summed_parts} + part];
+            constexpr int SHARES = {parts} / ROWS;
+            const int row = blockIdx.y;
+            double anchored[{len(wanted)}][1] = {{}};
+            _Pragma("unroll 8") for (int part = threadIdx.y; part < SHARES; part += HEIGHT) {{
+                {lines(adding)}
+            }}
             add_up(anchored);
-            const int row = 0;
-            if (threadIdx.y == 0) {{ {self._finish()} }}"""
+            if (inside && threadIdx.y == 0) {{ {self._finish()} }}"""
 
 
 @dataclass(frozen=True)
@@ -163,12 +179,14 @@ class _Windows(Pass):
         """The image is H by W and has OH by OW windows. `area` is the divisor of one of them."""
         window = self.pooling.window
         pairs = {"": self.input_shape[2:], "O": self.pooling.positions}
-        pairs |= {"K": window.kernel, "S": window.stride, "P": window.pad}
+        pairs |= {"K": window.kernel, "S": window.stride, "P": window.pad, "C": self.pooling.counted_pad}
         sizes = ", ".join(f"{name}H = {pair[0]}, {name}W = {pair[1]}" for name, pair in pairs.items())
         return f"""
             constexpr int {sizes};
             auto area = [=](int oy, int ox) {{
-                return float(min(H + 2 * PH - oy * SH, KH) * min(W + 2 * PW - ox * SW, KW));
+                const int top = oy * SH - PH, left = ox * SW - PW;
+                const int rows = min(top + KH, H + CH) + min(-top, CH);
+                return float(rows * (min(left + KW, W + CW) + min(-left, CW)));
             }};"""
 
 

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from resnet_cli.backends.base import Backend, Call, Step, checked
 from resnet_cli.backends.cuda.formulas import FUNCTIONS
 from resnet_cli.backends.cuda.kernels import Pass, PoolingForward, PoolingGradient, Totals
-from resnet_cli.backends.fusion import FusedGroup
+from resnet_cli.backends.fusion import FusedGroup, Reduction
 from resnet_cli.backends.lowering import CommonKernels, Lowering
 from resnet_cli.backends.reference import reference_step
 from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
@@ -40,6 +40,10 @@ class _CudaLowering(Lowering):
 
     def bind(self, kernel: Pass, arguments: Sequence[Array]) -> Call:
         return self._backend.bind_kernel(kernel, arguments)
+
+    def sum_rows(self, sums: Sequence[Reduction]) -> int:
+        """Here no part of a per-sample sum reaches into another sample."""
+        return len(sums)
 
     def anchored_steps(self, group: FusedGroup, anchor: Node) -> Iterator[Step]:
         match anchor.op, anchor.inputs:

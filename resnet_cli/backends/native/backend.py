@@ -19,14 +19,22 @@ from resnet_cli.backends.native.jit.target import Target, host_target
 from resnet_cli.backends.native.jit.threads import Launch, LaunchList
 from resnet_cli.backends.native.kernels.channels import Regroup
 from resnet_cli.backends.native.kernels.formulas import FUNCTIONS
-from resnet_cli.backends.native.kernels.pointwise import Neighbours, NoisePass, Pass, Totals
+from resnet_cli.backends.native.kernels.pointwise import (
+    GroupSums,
+    Neighbours,
+    NoisePass,
+    Pass,
+    PixelSums,
+    Totals,
+)
 from resnet_cli.backends.native.kernels.pooling import PoolingForward, PoolingGradient
 from resnet_cli.backends.native.recompute import with_recomputation
 from resnet_cli.backends.reference import reference_step
 from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
 from resnet_cli.ops.graph import Array, Node, Tensor
-from resnet_cli.ops.layout import Concat, NeighbourSum, Slice
+from resnet_cli.ops.layout import Concat, GroupSum, NeighbourSum, Slice
 from resnet_cli.ops.noise import Noise
+from resnet_cli.ops.pointwise import PixelSum
 
 
 class NativeBackend(Backend):
@@ -73,9 +81,9 @@ class _NativeLowering(Lowering):
                 return Fusible(inputs=[0, 2] if to_weights else [0], outputs=1)
             case ConvolutionBackward():
                 return Fusible(inputs=[2, 0])
-            case NeighbourSum():
+            case NeighbourSum() | PixelSum():
                 return Fusible(inputs=[0], outputs=1)
-            case Noise():
+            case Noise() | GroupSum():
                 return Fusible(outputs=1)
             case Concat(axis=1) | Slice(axis=1):
                 return Fusible(inputs=range(len(node.inputs)))
@@ -88,6 +96,11 @@ class _NativeLowering(Lowering):
                 yield from self._convolution(group, anchor)
             case NeighbourSum(radius=radius):
                 yield self.fused_step(group, Neighbours(formulas, threads, radius))
+            case PixelSum():
+                yield self.fused_step(group, PixelSums(formulas, threads, anchor.inputs[0].shape[1]))
+            case GroupSum(size=size):
+                kernel: Kernel = GroupSums(formulas, threads, size)
+                yield self.fused_step(group, kernel, reads={"source": anchor.inputs[0]})
             case Noise():
                 yield self.fused_step(group, NoisePass(formulas, threads), reads={"key": anchor.inputs[0]})
             case Concat(axis=1) | Slice(axis=1):

@@ -9,6 +9,15 @@ from resnet_cli.backends.native.jit.trace import F32, I32, Value
 _LN2_HIGH = 0.693359375  # has few bits, so that a whole multiple of it is exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
 _MANTISSA = 2**23
+_ROUNDER = 1.5 * _MANTISSA + 127  # a sum with it is a whole number; 127 is the bias of float32's exponent
+_EXP_SERIES = (
+    1,
+    0.999999707,
+    0.499991495,
+    0.166676362,
+    0.0418979311,
+    0.00829031476,
+)  # for |r| up to log(2) / 2, to 9e-8
 _ROOT_HALF_BITS = 0x3F3504F3
 # erf(x) / x as a ratio of polynomials in x², fitted on [0, 4] for the least relative error (2.5e-8).
 _ERF_NUMERATOR = 1.12837914, 0.193547753, 0.0531020728, 0.0038834521, 0.000284567068, 1.98674477e-06
@@ -59,6 +68,18 @@ def tanh(x: Value) -> Value:
     """Near 0, where the usual formula cancels, it is the Taylor series."""
     series = x * _polynomial(x * x, [1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835])
     return x.trace.where(absolute(x) < 0.25, series, 1 - x.trace.constant(2) / (exp(2 * x) + 1))
+
+
+def sigmoid(x: Value) -> Value:
+    """It needs no huge or tiny powers, so its exponential takes half the instructions of `exp`."""
+    t = x.trace
+    x = t.minimum(t.maximum(x.to(F32), -80), 80)
+    rounded = x * (-1 / math.log(2)) + _ROUNDER  # its last bits hold the exponent of 2^n
+    series = _polynomial((_ROUNDER - rounded) * math.log(2) - x, _EXP_SERIES)
+    bits = t.builder.shl(
+        t.builder.bitcast(rounded.ir, t.vector_type(I32)), t.vector_type(I32)([23] * t.lanes)
+    )
+    return t.constant(1) / (series * Value(t, t.builder.bitcast(bits, x.ir.type)) + 1)
 
 
 def erf(x: Value) -> Value:

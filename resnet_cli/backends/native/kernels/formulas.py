@@ -3,8 +3,10 @@
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
+from resnet_cli.backends.base import rows_of
 from resnet_cli.backends.fusion import Formulas, Slot
 from resnet_cli.backends.lowering import sum_pitch
 from resnet_cli.backends.native.jit import elementary
@@ -25,6 +27,7 @@ FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "log": elementary.log,
     "power": elementary.power,
     "tanh": elementary.tanh,
+    "sigmoid": elementary.sigmoid,
     "erf": elementary.erf,
     "where": lambda condition, a, b: a.trace.where(condition, a, b),
     "maximum": lambda a, b: a.trace.maximum(a, b),
@@ -61,8 +64,11 @@ class Column:
 
     def at(self, pixel: Index, results: Sequence[Value] = ()) -> list[Value]:
         def load(slot: Slot) -> Value:
-            if slot.span == "element":
-                return self.address(slot.place, pixel).load(self.mask)
+            row = pixel // slot.repeat if slot.repeat > 1 else pixel
+            if slot.span in ("element", "sample"):
+                return self.address(slot.place, row).load(self.mask)
+            if slot.span == "pixel":
+                return (self.t.operand(slot.place) + row).broadcast()
             return results[slot.place] if slot.span == "result" else self.fixed[slot]
 
         # Sums arrive in float64, and a variance needs its constants to match.
@@ -88,31 +94,51 @@ def columns(
             yield Column(t, exprs, channels, offset, mask), t.range(start, stop)
 
 
+def sum_offsets(samples: Sequence[int], channels: int, part: Index) -> list[Index]:
+    """Where each of a part's sums starts. One has a row of float64 for each of its `samples`."""
+    *starts, size = accumulate((rows * sum_pitch(channels) for rows in samples), initial=0)
+    return [part * size + start for start in starts]
+
+
 class Epilogue:
     """A task's stores and sums. Each `part` of the pixels has sums of its own, which `Totals` adds up."""
 
     def __init__(self, t: Trace, formulas: Formulas, channels: Channels, part: Index) -> None:
         self.t, self.formulas, self.channels = t, formulas, channels
-        pitch = sum_pitch(channels.total)
-        first = part * (len(formulas.sums) * pitch) + channels.first * 2
-        self.sums = [t.argument("sums") + first + index * pitch for index in range(len(formulas.sums))]
-        for total in self.sums:
-            for offset, mask in t.vectors(channels.count, channels.ragged):
-                (total + offset * 2).store(t.constant(0, F64), mask)
+        samples = [total.samples for total in formulas.sums]
+        offsets = sum_offsets(samples, channels.total, part)
+        self.sums = [t.argument("sums") + offset + channels.first * 2 for offset in offsets]
+        for base, rows in zip(self.sums, samples, strict=True):
+            for row in t.range(0, rows):
+                for offset, mask in t.vectors(channels.count, channels.ragged):
+                    (base + row * sum_pitch(channels.total) + offset * 2).store(t.constant(0, F64), mask)
 
     def row(self, first: Index, pixels: Index, results: Callable[[Index, Column], Sequence[Value]]) -> None:
         """Finish `pixels` pixels from `first` on. `results(x, column)` gives the anchor's at each."""
         t, stores, sums = self.t, self.formulas.stores, self.formulas.sums
         squared = {total.expr for total in sums if total.squared}
         elements = [F64 if total.expr in squared else F32 for total in sums]
-        for column, run in columns(t, self.formulas.epilogue, self.channels, pixels):
-            running = [Variable(t.constant(0, element)) for element in elements]
-            for x in run:
-                values = column.at(first + x, results(x, column))
-                for (place, _), value in zip(stores, values, strict=False):
-                    column.address(place, first + x).store(value.to(F32), column.mask)
-                for total, variable, value in zip(sums, running, values[len(stores) :], strict=True):
-                    variable.value += value.to(F64) * value.to(F64) if total.squared else value
-            for base, variable in zip(self.sums, running, strict=True):
-                address = base + column.offset * 2
-                address.store(address.load(column.mask, F64) + variable.value, column.mask)
+        for sample, start, count in self._by_sample(first, pixels):
+            for column, run in columns(t, self.formulas.epilogue, self.channels, count):
+                running = [Variable(t.constant(0, element)) for element in elements]
+                for x in (start + step for step in run):
+                    values = column.at(first + x, results(x, column))
+                    for (place, _), value in zip(stores, values, strict=False):
+                        column.address(place, first + x).store(value.to(F32), column.mask)
+                    for total, variable, value in zip(sums, running, values[len(stores) :], strict=True):
+                        variable.value += value.to(F64) * value.to(F64) if total.squared else value
+                for total, base, variable in zip(sums, self.sums, running, strict=True):
+                    row = sample if total.samples > 1 else 0
+                    address = base + row * sum_pitch(self.channels.total) + column.offset * 2
+                    address.store(address.load(column.mask, F64) + variable.value, column.mask)
+
+    def _by_sample(self, first: Index, pixels: Index) -> Iterator[tuple[Index, Index, Index]]:
+        """Cut the pixels where the sums change rows: each piece's sample, start from `first`, and length."""
+        t, samples = self.t, self.formulas.samples
+        if samples == 1:
+            yield 0, 0, pixels
+            return
+        area = rows_of(self.formulas.shape)[0] // samples
+        for sample in t.range(first // area, (first + pixels + area - 1) // area):
+            start = t.maximum(t.integer(sample * area - first), 0)
+            yield sample, start, t.minimum(t.integer((sample + 1) * area - first), pixels) - start

@@ -1,18 +1,19 @@
-"""Kernels that go through a tensor pixel by pixel: plain passes, totals, channel windows and noise."""
+"""Kernels that go through a tensor pixel by pixel: plain passes, totals, sums of channels and noise."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 from resnet_cli.backends.base import ceil_div, round_up, rows_of
 from resnet_cli.backends.fusion import Formulas
-from resnet_cli.backends.lowering import sum_pitch
+from resnet_cli.backends.lowering import PartialSums, sum_pitch
 from resnet_cli.backends.native.jit.compiler import Kernel
 from resnet_cli.backends.native.jit.trace import F64, Index, Trace, Value, Variable
-from resnet_cli.backends.native.kernels.formulas import Channels, Column, Epilogue
+from resnet_cli.backends.native.kernels.formulas import Channels, Column, Epilogue, sum_offsets
 from resnet_cli.ops.noise import scrambled
 
 TASKS_PER_THREAD = 4  # so that a thread that is held up leaves its share to the others
 SMALLEST_TASK = 1 << 13  # values
+PIXELS_PER_SUM = 16
 
 
 def tasks_for(values: int, threads: int) -> int:
@@ -40,7 +41,10 @@ class Pass(Kernel):
 
     @property
     def parts(self) -> int:
-        return min(self.rows, self._wanted_tasks)
+        most = self.rows
+        if self.formulas.samples > 1:  # each part clears sums for every sample, so small maps go in slices
+            most = ceil_div(self.rows, self.formulas.samples * PIXELS_PER_SUM)
+        return min(most, self._wanted_tasks)
 
     @property
     def tasks(self) -> int:
@@ -69,24 +73,79 @@ class Pass(Kernel):
 class Totals(Pass):
     """Adds up the parts' sums in a fixed order, and hands them to per-channel formulas."""
 
-    sums: int
-    summed_parts: int
+    partial: PartialSums
 
     name = "totals"
     arguments = ("partial_sums",)
 
     def finish(self, t: Trace, epilogue: Epilogue, start: Value, stop: Value) -> None:
-        pitch = sum_pitch(epilogue.channels.total)
+        partial, channels = self.partial, epilogue.channels.total
 
         def totals(x: Index, column: Column) -> list[Value]:
-            running = [Variable(t.constant(0, F64)) for _ in range(self.sums)]
-            for part in t.range(0, self.summed_parts):
-                sums = t.argument("partial_sums") + part * (self.sums * pitch) + column.channel * 2
-                for index, variable in enumerate(running):
-                    variable.value += (sums + index * pitch).load(column.mask, F64)
+            first = t.argument("partial_sums") + (start + x) * sum_pitch(channels) + column.channel * 2
+            running = [Variable(t.constant(0, F64)) for _ in partial.wanted]
+            for part in t.range(0, partial.parts):
+                offsets = sum_offsets(partial.samples, channels, part)
+                for index, variable in zip(partial.wanted, running, strict=True):
+                    variable.value += (first + offsets[index]).load(column.mask, F64)
             return [variable.value for variable in running]
 
-        epilogue.row(0, 1, totals)
+        epilogue.row(start, stop - start, totals)
+
+
+@dataclass(frozen=True)
+class PixelSums(Pass):
+    """Adds up all `channels` of each pixel, as in LayerNorm."""
+
+    channels: int
+
+    name = "pixel sums"
+
+    @property
+    def work(self) -> int:
+        return self.rows * self.channels
+
+    def finish(self, t: Trace, epilogue: Epilogue, start: Value, stop: Value) -> None:
+        whole = Channels(self.channels, 0, self.channels, self.channels % t.lanes > 0)
+
+        def across(x: Index, column: Column) -> list[Value]:
+            total = Variable(t.constant(0))
+            for offset, mask in t.vectors(whole.count, whole.ragged):
+                (value,) = Column(t, self.formulas.prologue, whole, offset, mask).at(start + x)
+                total.value += t.where(mask, value, 0) if mask else value
+            return [_sum_of_lanes(total.value)]
+
+        epilogue.row(start, stop - start, across)
+
+
+def _sum_of_lanes(x: Value) -> Value:
+    """In every lane."""
+    t = x.trace
+    for bit in range(t.lanes.bit_length() - 1):
+        x += t.shuffle(x, x, [lane ^ (1 << bit) for lane in range(t.lanes)])
+    return x
+
+
+@dataclass(frozen=True)
+class GroupSums(Pass):
+    """Gives each channel the sum of its group of `size`, as in GroupNorm. It is for small tensors."""
+
+    size: int
+
+    name = "group sums"
+    arguments = ("sums", "source")
+
+    def finish(self, t: Trace, epilogue: Epilogue, start: Value, stop: Value) -> None:
+        def grouped(x: Index, column: Column) -> list[Value]:
+            pixel, total = t.argument("source") + (start + x) * column.pitch, Variable(t.constant(0))
+            end = t.minimum(t.integer(column.channel + t.lanes), column.pitch)
+            for first in t.range(column.channel // self.size * self.size, end, self.size):
+                members = t.lanes_between(first - column.channel, first + self.size - column.channel)
+                for channel in t.range(first, first + self.size):
+                    total.value += t.where(members, (pixel + channel).broadcast(), 0)
+            return [total.value]
+
+        epilogue.row(start, stop - start, grouped)
 
 
 @dataclass(frozen=True)

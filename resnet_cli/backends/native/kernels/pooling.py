@@ -52,10 +52,12 @@ class PoolingPass(Pass):
         return position * self.pooling.window.stride[axis] - self.pooling.window.pad[axis]
 
     def area(self, t: Trace, y: Index, x: Index) -> Value:
-        window = self.pooling.window
-        room = (self.input_shape[2 + a] + window.pad[a] - self.start(a, at) for a, at in enumerate((y, x)))
-        rows, columns = map(t.minimum, map(t.integer, room), window.kernel)
-        return t.real(t.maximum(rows, 0) * t.maximum(columns, 0))
+        lengths = []
+        for axis, pad in enumerate(self.pooling.counted_pad):
+            start = t.integer(self.start(axis, (y, x)[axis]))
+            stop = t.minimum(start + self.pooling.window.kernel[axis], self.input_shape[2 + axis] + pad)
+            lengths.append(t.maximum(stop - t.maximum(start, -pad), 0))
+        return t.real(lengths[0] * lengths[1])
 
     def covered(self, t: Trace, first: Index, count: int, stop: Index) -> Iterator[tuple[Index, Index]]:
         """(step, first + step) for those of `count` steps that lie from 0 up to `stop`."""
