@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.torch_results import from_torch  # noqa: F401 (a fixture)
+
 _EVERYWHERE = dict(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("quick", **_EVERYWHERE)
 settings.register_profile("thorough", max_examples=2500, **_EVERYWHERE)  # --hypothesis-profile=thorough

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from resnet_cli.config import array_to_blob
 from resnet_cli.config import schema as pb
 from resnet_cli.data.order import SampleOrder
 from resnet_cli.data.transforms.geometry import _random_size
 from resnet_cli.errors import ResnetError
-from tests.support.data_sets import data_layer, image_layer, lmdb_of, noise, photo, raw_datum, read, save
+from tests.support.data_sets import data_layer, image_layer, lmdb_of, noise, raw_datum, read, save
 
 IMAGE = np.arange(1, 3 * 7 * 8 + 1, dtype=np.uint8).reshape(3, 7, 8)  # every value tells its place
 
@@ -127,22 +128,33 @@ def test_random_resized_crop_keeps_its_bounds(tmp_path):
     assert batch[:, :2, 0, 0].min() < 8 and batch[:, :2, -1, -1].max() > 191
 
 
-def test_resize_crop_and_window_sizes_match_torchvision(tmp_path):
-    transforms = pytest.importorskip("torchvision.transforms")
-    image = transforms.ToPILImage()(photo(60, 90))
-    (tmp_path / "list").write_text(f"{save(tmp_path / 'a.png', image)} 0")
-    ours = read(image_layer(tmp_path / "list", {"resize": 32, "crop_size": 24, "channel_order": "RGB"}))[0][0]
-    assert (
-        ours.transpose(1, 2, 0) == np.asarray(transforms.CenterCrop(24)(transforms.Resize(32)(image)))
-    ).all()
+def test_resize_and_centre_crop_are_torchvisions(tmp_path, from_torch):
+    image = Image.fromarray(noise(30, 45, 3))
 
-    pytest.importorskip("torch").manual_seed(0)
-    theirs = [
-        transforms.RandomResizedCrop.get_params(image, (0.08, 1), (3 / 4, 4 / 3))[2:] for _ in range(2000)
-    ]
-    ours = [_random_size(60, 90, pb.RandomResizedCrop(), draw) for draw in SampleOrder(1, 0).draws(0, 2000)]
+    def cropped():
+        from torchvision import transforms
+
+        return transforms.CenterCrop(12)(transforms.Resize(16)(image))
+
+    (tmp_path / "list").write_text(f"{save(tmp_path / 'a.png', image)} 0")
+    ours = read(image_layer(tmp_path / "list", {"resize": 16, "crop_size": 12, "channel_order": "RGB"}))[0][0]
+    np.testing.assert_array_equal(ours.transpose(1, 2, 0), from_torch(cropped))
+
+
+def test_random_window_sizes_are_torchvisions(from_torch):
     levels = [0.1, 0.5, 0.9]
-    np.testing.assert_allclose(np.quantile(ours, levels, axis=0), np.quantile(theirs, levels, axis=0), atol=3)
+
+    def quantiles():
+        import torch
+        from torchvision.transforms import RandomResizedCrop
+
+        torch.manual_seed(0)
+        image = torch.zeros(3, 60, 90)
+        sizes = [RandomResizedCrop.get_params(image, (0.08, 1), (3 / 4, 4 / 3))[2:] for _ in range(2000)]
+        return np.quantile(sizes, levels, axis=0)
+
+    ours = [_random_size(60, 90, pb.RandomResizedCrop(), draw) for draw in SampleOrder(1, 0).draws(0, 2000)]
+    np.testing.assert_allclose(np.quantile(ours, levels, axis=0), from_torch(quantiles), atol=3)
 
 
 @pytest.mark.parametrize(

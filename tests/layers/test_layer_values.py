@@ -31,23 +31,25 @@ def test_smoothing_class_weights_and_mixup_follow_their_definition():
 
 
 @pytest.mark.parametrize("smoothing", [0, 0.25])
-@pytest.mark.parametrize("weights", [[], WEIGHTS.tolist()])
-def test_smoothing_and_class_weights_are_pytorchs(smoothing, weights):
-    torch = pytest.importorskip("torch")
-    scores = torch.tensor(SCORES, requires_grad=True)
-    expected = torch.nn.functional.cross_entropy(
-        scores,
-        torch.tensor(LABELS),
-        torch.tensor(WEIGHTS) if weights else None,
-        ignore_index=3,
-        label_smoothing=smoothing,
-    )
-    expected.backward()
+@pytest.mark.parametrize("weights", [[], WEIGHTS.tolist()], ids=["even", "weighted"])
+def test_smoothing_and_class_weights_are_pytorchs(smoothing, weights, from_torch):
+    def loss_and_gradient():
+        import torch
+
+        scores, labels = torch.tensor(SCORES, requires_grad=True), torch.tensor(LABELS)
+        class_weights = torch.tensor(WEIGHTS) if weights else None
+        loss = torch.nn.functional.cross_entropy(
+            scores, labels, class_weights, ignore_index=3, label_smoothing=smoothing
+        )
+        loss.backward()
+        return loss, scores.grad
+
+    expected_loss, expected_slopes = from_torch(loss_and_gradient)
     loss, slopes = softmax_loss(
         f"label_smoothing: {smoothing} class_weight: {weights} ignore_label: 3", label=LABELS
     )
-    assert loss == pytest.approx(expected.item())
-    np.testing.assert_allclose(slopes, scores.grad.numpy(), atol=1e-12)
+    assert loss == pytest.approx(expected_loss)
+    np.testing.assert_allclose(slopes, expected_slopes, atol=1e-12)
 
 
 def test_a_label_that_is_no_class_makes_the_loss_nan_unless_it_is_ignored():

@@ -33,16 +33,21 @@ def test_a_policy_follows_its_definition(policy, fields, expected):
     assert {step: learning_rate(solver, step) for step in expected} == pytest.approx(expected)
 
 
-def test_one_cycle_is_pytorchs():
-    torch = pytest.importorskip("torch")
-    optimizer = torch.optim.SGD([torch.zeros(1)], lr=1)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1, total_steps=100, cycle_momentum=False)
+def test_one_cycle_is_pytorchs(from_torch):
+    def rates():
+        import torch
+
+        optimizer, found = torch.optim.SGD([torch.zeros(1)], lr=1), []
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1, total_steps=100, cycle_momentum=False)
+        for _ in range(99):
+            found += schedule.get_last_lr()
+            optimizer.step()
+            schedule.step()
+        return found
+
     # PyTorch reaches each end of a phase one step before the phase is over.
     solver = config(lr_policy="one_cycle", max_iter=99, warmup_iter=29, warmup_start=1 / 25, final_lr=4e-6)
-    for step in range(99):
-        assert learning_rate(solver, step) == pytest.approx(schedule.get_last_lr()[0], rel=1e-5)
-        optimizer.step()
-        schedule.step()
+    assert [learning_rate(solver, step) for step in range(99)] == pytest.approx(from_torch(rates), rel=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -23,13 +23,15 @@ def gradient_at(w):
     return (X @ w.T - Y).T @ X / len(X)
 
 
-def trajectory(backend="reference", **fields):
+def trajectory(backend="reference", start=None, **fields):
     """The weights before and after each step, and the solver."""
     common = dict(base_lr=RATE / 2, weight_decay=DECAY * 2, delta=DELTA, lr_policy="fixed", max_iter=STEPS)
     config = pb.SolverParameter(net_param=text_format.Parse(NET, pb.NetParameter()), **common | fields)
     solver = Solver(config, backends.select(backend), seed=0)
     solver.load()
     solver.net.inputs["x"][...], solver.net.inputs["y"][...] = X, Y
+    if start is not None:
+        solver.net.params["fc"][0][...] = start
     weights = [solver.net.params["fc"][0].astype(float)]
     for _ in range(STEPS):
         solver.step()
@@ -72,15 +74,22 @@ def test_a_rule_follows_its_definition(rule, backend):
         np.testing.assert_allclose(weights[t], w, atol=2e-5)
 
 
-def test_adamw_is_pytorchs():
-    torch = pytest.importorskip("torch")
-    weights, _ = trajectory(type="AdamW", momentum=0.9)
-    w = torch.tensor(weights[0])
-    optimizer = torch.optim.AdamW([w], lr=RATE, eps=DELTA, weight_decay=DECAY)
-    for ours in weights[1:]:
-        w.grad = torch.tensor(gradient_at(w.numpy()))
-        optimizer.step()
-        np.testing.assert_allclose(ours, w.numpy(), atol=1e-5)
+def test_adamw_is_pytorchs(from_torch):
+    start = np.random.default_rng(0).normal(size=(3, 5))
+
+    def weights_after_each_step():
+        import torch
+
+        w, steps = torch.tensor(start), []
+        optimizer = torch.optim.AdamW([w], lr=RATE, eps=DELTA, weight_decay=DECAY)
+        for _ in range(STEPS):
+            w.grad = torch.tensor(gradient_at(w.numpy()))
+            optimizer.step()
+            steps.append(w.clone())
+        return steps
+
+    weights, _ = trajectory(type="AdamW", momentum=0.9, start=start)
+    np.testing.assert_allclose(weights[1:], from_torch(weights_after_each_step), atol=1e-5)
 
 
 def test_adamw_decays_the_weights_directly():

@@ -126,16 +126,19 @@ def test_recurrent_nets_read_each_image_alone_row_by_row(name):
 
 
 @pytest.mark.parametrize("depth", [18, 50])
-def test_layers_have_torchvisions_names_and_shapes(depth):
-    models = pytest.importorskip("torchvision.models")
-    theirs = {name: tuple(p.shape) for name, p in getattr(models, f"resnet{depth}")().named_parameters()}
+def test_layers_have_torchvisions_names_and_shapes(depth, from_torch):
+    def shapes():
+        from torchvision.models import get_model
+
+        return {name: weights.shape for name, weights in get_model(f"resnet{depth}").named_parameters()}
+
     ours = {
-        f"{name.removesuffix('.scale')}.{kind}": parameter.shape
+        f"{name.removesuffix('.scale')}.{kind}": list(parameter.shape)
         for name, layer in Model(preset(f"resnet{depth}").deploy, pb.TEST).weighted_layers.items()
         for kind, parameter in zip(("weight", "bias"), layer.parameters, strict=False)
         if not parameter.is_statistic
     }
-    assert ours == theirs
+    assert ours == from_torch(shapes)
 
 
 @pytest.mark.parametrize(("freeze", "first"), [(0, "conv1"), (2, "layer3.0.downsample.0"), (4, "classifier")])

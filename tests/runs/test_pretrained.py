@@ -9,6 +9,7 @@ from resnet_cli import Net, ResnetError
 from resnet_cli.config import schema as pb
 from resnet_cli.presets.generate import generate
 from resnet_cli.training.snapshot import load_into
+from tests.support.torch_results import seeded_state
 
 pytestmark = pytest.mark.usefixtures("reference_backend")
 
@@ -125,17 +126,23 @@ def test_hub_failures(hub, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["resnet18", "resnet50"])
-def test_torchvisions_logits(name, tmp_path):
-    torch, torchvision = pytest.importorskip("torch"), pytest.importorskip("torchvision")
-    torch.manual_seed(0)
-    model, images = torchvision.models.get_model(name, num_classes=7), torch.randn(2, 3, 40, 40)
-    with torch.no_grad():
-        model(images)  # moves the statistics
-        expected = model.eval()(images).numpy()
-    safetensors.save_file({k: v.numpy() for k, v in model.state_dict().items()}, tmp_path / "w.safetensors")
+def test_torchvisions_logits(name, tmp_path, from_torch):
+    images = np.random.default_rng(0).normal(size=(2, 3, 40, 40)).astype(np.float32)
+
+    def shapes_and_logits():
+        import torch
+        from torchvision.models import get_model
+
+        model = get_model(name, num_classes=7).eval()
+        shapes = {key: tensor.shape for key, tensor in model.state_dict().items()}
+        model.load_state_dict({key: torch.tensor(array) for key, array in seeded_state(shapes).items()})
+        return shapes, model(torch.tensor(images))
+
+    shapes, expected = from_torch(shapes_and_logits)
+    safetensors.save_file(seeded_state(shapes), tmp_path / "w.safetensors")
     deploy = generate(name, tmp_path, classes=7).deploy
     net = Net(deploy, pb.TEST, {"data": (2, 3, 40, 40)}, keep=["fc"], fill=False)
     load_into(net, [tmp_path / "w.safetensors"])
-    net.inputs["data"][...] = images.numpy()
+    net.inputs["data"][...] = images
     net.forward()
     np.testing.assert_allclose(net.kept["fc"], expected, rtol=1e-3, atol=1e-4)
