@@ -25,6 +25,7 @@ _GROUPS = {
     if field.message_type and field.name.endswith("_param")
 } | {
     "ConvolutionDepthwise": "convolution_param",
+    "DepthwiseConvolution": "convolution_param",
     "Deconvolution": "convolution_param",
     "LSTM": "recurrent_param",
     "RNN": "recurrent_param",

@@ -31,14 +31,20 @@ class ArgMaxParameter(_message.Message):
     def __init__(self, out_max_val: bool = ..., top_k: _Optional[int] = ..., axis: _Optional[int] = ...) -> None: ...
 
 class BatchNormParameter(_message.Message):
-    __slots__ = ["eps", "moving_average_fraction", "use_global_stats"]
+    __slots__ = ["bias_filler", "eps", "moving_average_fraction", "scale_bias", "scale_filler", "use_global_stats"]
+    BIAS_FILLER_FIELD_NUMBER: _ClassVar[int]
     EPS_FIELD_NUMBER: _ClassVar[int]
     MOVING_AVERAGE_FRACTION_FIELD_NUMBER: _ClassVar[int]
+    SCALE_BIAS_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FILLER_FIELD_NUMBER: _ClassVar[int]
     USE_GLOBAL_STATS_FIELD_NUMBER: _ClassVar[int]
+    bias_filler: FillerParameter
     eps: float
     moving_average_fraction: float
+    scale_bias: bool
+    scale_filler: FillerParameter
     use_global_stats: bool
-    def __init__(self, use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., eps: _Optional[float] = ...) -> None: ...
+    def __init__(self, use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., eps: _Optional[float] = ..., scale_bias: bool = ..., scale_filler: _Optional[_Union[FillerParameter, _Mapping]] = ..., bias_filler: _Optional[_Union[FillerParameter, _Mapping]] = ...) -> None: ...
 
 class BiasParameter(_message.Message):
     __slots__ = ["axis", "filler", "num_axes"]
@@ -189,6 +195,7 @@ class DataParameter(_message.Message):
     LMDB: DataParameter.DB
     MEAN_FILE_FIELD_NUMBER: _ClassVar[int]
     MIRROR_FIELD_NUMBER: _ClassVar[int]
+    NPZ: DataParameter.DB
     PREFETCH_FIELD_NUMBER: _ClassVar[int]
     RAND_SKIP_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
@@ -370,14 +377,17 @@ class HingeLossParameter(_message.Message):
     def __init__(self, norm: _Optional[_Union[HingeLossParameter.Norm, str]] = ...) -> None: ...
 
 class ImageDataParameter(_message.Message):
-    __slots__ = ["batch_size", "cache_mb", "class_name", "crop_size", "holdout", "holdout_seed", "is_color", "label_source", "mean_file", "mirror", "new_height", "new_width", "rand_skip", "root_folder", "scale", "shuffle", "skip_corrupt", "source", "split"]
+    __slots__ = ["batch_size", "cache_mb", "class_name", "crop_size", "holdout", "holdout_seed", "image_column", "is_color", "label_column", "label_source", "labels_are_names", "mean_file", "mirror", "new_height", "new_width", "rand_skip", "root_folder", "scale", "search_root", "shuffle", "skip_corrupt", "source", "split", "split_column"]
     BATCH_SIZE_FIELD_NUMBER: _ClassVar[int]
     CACHE_MB_FIELD_NUMBER: _ClassVar[int]
     CLASS_NAME_FIELD_NUMBER: _ClassVar[int]
     CROP_SIZE_FIELD_NUMBER: _ClassVar[int]
     HOLDOUT_FIELD_NUMBER: _ClassVar[int]
     HOLDOUT_SEED_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_COLUMN_FIELD_NUMBER: _ClassVar[int]
     IS_COLOR_FIELD_NUMBER: _ClassVar[int]
+    LABELS_ARE_NAMES_FIELD_NUMBER: _ClassVar[int]
+    LABEL_COLUMN_FIELD_NUMBER: _ClassVar[int]
     LABEL_SOURCE_FIELD_NUMBER: _ClassVar[int]
     MEAN_FILE_FIELD_NUMBER: _ClassVar[int]
     MIRROR_FIELD_NUMBER: _ClassVar[int]
@@ -386,9 +396,11 @@ class ImageDataParameter(_message.Message):
     RAND_SKIP_FIELD_NUMBER: _ClassVar[int]
     ROOT_FOLDER_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_ROOT_FIELD_NUMBER: _ClassVar[int]
     SHUFFLE_FIELD_NUMBER: _ClassVar[int]
     SKIP_CORRUPT_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
+    SPLIT_COLUMN_FIELD_NUMBER: _ClassVar[int]
     SPLIT_FIELD_NUMBER: _ClassVar[int]
     batch_size: int
     cache_mb: int
@@ -396,8 +408,11 @@ class ImageDataParameter(_message.Message):
     crop_size: int
     holdout: float
     holdout_seed: int
+    image_column: str
     is_color: bool
+    label_column: _containers.RepeatedScalarFieldContainer[str]
     label_source: str
+    labels_are_names: bool
     mean_file: str
     mirror: bool
     new_height: int
@@ -405,11 +420,13 @@ class ImageDataParameter(_message.Message):
     rand_skip: int
     root_folder: str
     scale: float
+    search_root: bool
     shuffle: bool
     skip_corrupt: bool
     source: str
     split: Phase
-    def __init__(self, source: _Optional[str] = ..., batch_size: _Optional[int] = ..., rand_skip: _Optional[int] = ..., shuffle: bool = ..., new_height: _Optional[int] = ..., new_width: _Optional[int] = ..., is_color: bool = ..., scale: _Optional[float] = ..., mean_file: _Optional[str] = ..., crop_size: _Optional[int] = ..., mirror: bool = ..., root_folder: _Optional[str] = ..., split: _Optional[_Union[Phase, str]] = ..., holdout: _Optional[float] = ..., holdout_seed: _Optional[int] = ..., class_name: _Optional[_Iterable[str]] = ..., skip_corrupt: bool = ..., cache_mb: _Optional[int] = ..., label_source: _Optional[str] = ...) -> None: ...
+    split_column: str
+    def __init__(self, source: _Optional[str] = ..., batch_size: _Optional[int] = ..., rand_skip: _Optional[int] = ..., shuffle: bool = ..., new_height: _Optional[int] = ..., new_width: _Optional[int] = ..., is_color: bool = ..., scale: _Optional[float] = ..., mean_file: _Optional[str] = ..., crop_size: _Optional[int] = ..., mirror: bool = ..., root_folder: _Optional[str] = ..., split: _Optional[_Union[Phase, str]] = ..., holdout: _Optional[float] = ..., holdout_seed: _Optional[int] = ..., class_name: _Optional[_Iterable[str]] = ..., skip_corrupt: bool = ..., cache_mb: _Optional[int] = ..., label_source: _Optional[str] = ..., image_column: _Optional[str] = ..., label_column: _Optional[_Iterable[str]] = ..., split_column: _Optional[str] = ..., labels_are_names: bool = ..., search_root: bool = ...) -> None: ...
 
 class InfogainLossParameter(_message.Message):
     __slots__ = ["axis", "source"]
@@ -774,6 +791,14 @@ class PermuteParameter(_message.Message):
     order: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, order: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class PixelRange(_message.Message):
+    __slots__ = ["high", "low"]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    high: float
+    low: float
+    def __init__(self, low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
+
 class PoolingParameter(_message.Message):
     __slots__ = ["ceil_mode", "count_pad", "engine", "global_pooling", "kernel_h", "kernel_size", "kernel_w", "pad", "pad_h", "pad_w", "pool", "round_mode", "stride", "stride_h", "stride_w"]
     class Engine(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -861,12 +886,16 @@ class PythonParameter(_message.Message):
     def __init__(self, module: _Optional[str] = ..., layer: _Optional[str] = ..., param_str: _Optional[str] = ..., share_in_parallel: bool = ...) -> None: ...
 
 class RandomResizedCrop(_message.Message):
-    __slots__ = ["max_aspect", "min_area"]
+    __slots__ = ["height", "max_aspect", "min_area", "width"]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
     MAX_ASPECT_FIELD_NUMBER: _ClassVar[int]
     MIN_AREA_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    height: int
     max_aspect: float
     min_area: float
-    def __init__(self, min_area: _Optional[float] = ..., max_aspect: _Optional[float] = ...) -> None: ...
+    width: int
+    def __init__(self, min_area: _Optional[float] = ..., max_aspect: _Optional[float] = ..., height: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
 
 class RawBlob(_message.Message):
     __slots__ = ["data", "double_data"]
@@ -1209,7 +1238,7 @@ class TileParameter(_message.Message):
     def __init__(self, axis: _Optional[int] = ..., tiles: _Optional[int] = ...) -> None: ...
 
 class TransformationParameter(_message.Message):
-    __slots__ = ["alternate_mirror", "channel_order", "color_jitter", "crop_size", "cutout", "force_color", "force_gray", "mean_file", "mean_value", "mirror", "mixup", "pad", "pad_mode", "random_resized_crop", "resize", "scale", "std_value"]
+    __slots__ = ["alternate_mirror", "channel_order", "color_jitter", "crop_size", "cutout", "fill_transparent", "force_color", "force_gray", "mean_file", "mean_value", "mirror", "mixup", "pad", "pad_mode", "pixel_range", "random_resized_crop", "resize", "scale", "std_value", "stretch_height", "stretch_width"]
     class PadMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ALTERNATE_MIRROR_FIELD_NUMBER: _ClassVar[int]
@@ -1217,6 +1246,7 @@ class TransformationParameter(_message.Message):
     COLOR_JITTER_FIELD_NUMBER: _ClassVar[int]
     CROP_SIZE_FIELD_NUMBER: _ClassVar[int]
     CUTOUT_FIELD_NUMBER: _ClassVar[int]
+    FILL_TRANSPARENT_FIELD_NUMBER: _ClassVar[int]
     FORCE_COLOR_FIELD_NUMBER: _ClassVar[int]
     FORCE_GRAY_FIELD_NUMBER: _ClassVar[int]
     MEAN_FILE_FIELD_NUMBER: _ClassVar[int]
@@ -1225,17 +1255,21 @@ class TransformationParameter(_message.Message):
     MIXUP_FIELD_NUMBER: _ClassVar[int]
     PAD_FIELD_NUMBER: _ClassVar[int]
     PAD_MODE_FIELD_NUMBER: _ClassVar[int]
+    PIXEL_RANGE_FIELD_NUMBER: _ClassVar[int]
     RANDOM_RESIZED_CROP_FIELD_NUMBER: _ClassVar[int]
     REFLECT: TransformationParameter.PadMode
     RESIZE_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
     STD_VALUE_FIELD_NUMBER: _ClassVar[int]
+    STRETCH_HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    STRETCH_WIDTH_FIELD_NUMBER: _ClassVar[int]
     ZERO: TransformationParameter.PadMode
     alternate_mirror: bool
     channel_order: ChannelOrder
     color_jitter: ColorJitter
     crop_size: int
     cutout: int
+    fill_transparent: bool
     force_color: bool
     force_gray: bool
     mean_file: str
@@ -1244,11 +1278,14 @@ class TransformationParameter(_message.Message):
     mixup: float
     pad: int
     pad_mode: TransformationParameter.PadMode
+    pixel_range: PixelRange
     random_resized_crop: RandomResizedCrop
     resize: int
     scale: float
     std_value: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, scale: _Optional[float] = ..., mirror: bool = ..., crop_size: _Optional[int] = ..., mean_file: _Optional[str] = ..., mean_value: _Optional[_Iterable[float]] = ..., force_color: bool = ..., force_gray: bool = ..., std_value: _Optional[_Iterable[float]] = ..., channel_order: _Optional[_Union[ChannelOrder, str]] = ..., resize: _Optional[int] = ..., pad: _Optional[int] = ..., pad_mode: _Optional[_Union[TransformationParameter.PadMode, str]] = ..., random_resized_crop: _Optional[_Union[RandomResizedCrop, _Mapping]] = ..., color_jitter: _Optional[_Union[ColorJitter, _Mapping]] = ..., cutout: _Optional[int] = ..., mixup: _Optional[float] = ..., alternate_mirror: bool = ...) -> None: ...
+    stretch_height: int
+    stretch_width: int
+    def __init__(self, scale: _Optional[float] = ..., mirror: bool = ..., crop_size: _Optional[int] = ..., mean_file: _Optional[str] = ..., mean_value: _Optional[_Iterable[float]] = ..., force_color: bool = ..., force_gray: bool = ..., std_value: _Optional[_Iterable[float]] = ..., channel_order: _Optional[_Union[ChannelOrder, str]] = ..., resize: _Optional[int] = ..., stretch_height: _Optional[int] = ..., stretch_width: _Optional[int] = ..., pixel_range: _Optional[_Union[PixelRange, _Mapping]] = ..., fill_transparent: bool = ..., pad: _Optional[int] = ..., pad_mode: _Optional[_Union[TransformationParameter.PadMode, str]] = ..., random_resized_crop: _Optional[_Union[RandomResizedCrop, _Mapping]] = ..., color_jitter: _Optional[_Union[ColorJitter, _Mapping]] = ..., cutout: _Optional[int] = ..., mixup: _Optional[float] = ..., alternate_mirror: bool = ...) -> None: ...
 
 class V0LayerParameter(_message.Message):
     __slots__ = ["alpha", "batchsize", "beta", "bias_filler", "biasterm", "blobs", "blobs_lr", "concat_dim", "cropsize", "det_bg_threshold", "det_context_pad", "det_crop_mode", "det_fg_fraction", "det_fg_threshold", "dropout_ratio", "group", "hdf5_output_param", "k", "kernelsize", "local_size", "meanfile", "mirror", "name", "new_channels", "new_height", "new_num", "new_width", "num_output", "pad", "pool", "rand_skip", "scale", "shuffle_images", "source", "stride", "type", "weight_decay", "weight_filler"]

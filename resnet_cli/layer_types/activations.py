@@ -62,6 +62,7 @@ FORMULAS: dict[str, Callable[[Expr, Layer, pb.LayerParameter], Term]] = {
     "Log": lambda x, layer, d: log(_inner(x, d.log_param)) / _log_of_base(layer, d.log_param.base),
     "Power": lambda x, _, d: _inner(x, d.power_param) ** d.power_param.power if d.power_param.power else 1,
     "ReLU": lambda x, _, d: _leaky(x, d.relu_param.negative_slope),
+    "ReLU6": lambda x, _, d: maximum(0, minimum(6, x)),
     "Sigmoid": lambda x, _, d: sigmoid(x),
     "Swish": lambda x, _, d: x * sigmoid(x * d.swish_param.beta),
     "TanH": lambda x, _, d: tanh(x),

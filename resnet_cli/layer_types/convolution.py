@@ -12,8 +12,10 @@ from resnet_cli.ops.graph import Tensor
 from resnet_cli.ops.layout import Transpose, reshape
 from resnet_cli.ops.pointwise import pointwise
 
+_DEPTHWISE = ("ConvolutionDepthwise", "DepthwiseConvolution")  # as two forks spell it
 
-@layer_type("Convolution", "ConvolutionDepthwise", "Deconvolution")
+
+@layer_type("Convolution", "Deconvolution", *_DEPTHWISE)
 def convolution(layer: Layer, x: Tensor, *others: Tensor) -> list[Tensor]:
     """Each bottom gives one top, through the same weights."""
     settings, transposed = layer.definition.convolution_param, layer.definition.type == "Deconvolution"
@@ -29,7 +31,7 @@ def convolution(layer: Layer, x: Tensor, *others: Tensor) -> list[Tensor]:
             raise layer.misfit(x, index, other, "they must have the same shape")
 
     leading, (channels, *size), outputs = x.shape[:axis], x.shape[axis:], settings.num_output
-    groups = channels if layer.definition.type == "ConvolutionDepthwise" else settings.group
+    groups = channels if layer.definition.type in _DEPTHWISE else settings.group
     layer.check(outputs > 0, "num_output", outputs, "set and above 0")
     divides = groups > 0 and channels % groups == outputs % groups == 0
     layer.check(divides, "group", groups, f"a divisor of the {channels} channels and the {outputs} outputs")

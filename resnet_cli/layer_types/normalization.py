@@ -1,7 +1,7 @@
 """BatchNorm, LayerNorm, GroupNorm and local response normalisation."""
 
 from resnet_cli.config import schema as pb
-from resnet_cli.layer_types.fillers import constant
+from resnet_cli.layer_types.fillers import checked_filler, constant
 from resnet_cli.layer_types.geometry import MAX_PAD
 from resnet_cli.layer_types.layer import Layer
 from resnet_cli.layer_types.registry import layer_type
@@ -41,7 +41,19 @@ def batch_norm(layer: Layer, bottom: Tensor) -> Tensor:
             )
             layer.warnings.append((message, "use_global_stats"))
     inverse = pointwise(lambda variance: 1 / sqrt(variance + settings.eps), variance)
-    return reshape(pointwise(lambda x, mean, inverse: (x - mean) * inverse, x, mean, inverse), bottom.shape)
+    y = pointwise(lambda x, mean, inverse: (x - mean) * inverse, x, mean, inverse)
+    if settings.scale_bias or settings.HasField("scale_filler") or settings.HasField("bias_filler"):
+        y = _with_gain_and_bias(layer, y)
+    return reshape(y, bottom.shape)
+
+
+def _with_gain_and_bias(layer: Layer, x: Tensor) -> Tensor:
+    """NVCaffe's BatchNorm has the work of a Scale layer built in."""
+    settings, shape = layer.definition.batch_norm_param, x.shape[1:2]
+    fill_gain = checked_filler(layer, settings.scale_filler, "scale_filler", shape)
+    gain = layer.parameter(shape, fill_gain if settings.HasField("scale_filler") else constant(1))
+    bias = layer.parameter(shape, checked_filler(layer, settings.bias_filler, "bias_filler", shape))
+    return pointwise(lambda x, gain, bias: x * gain + bias, x, gain, bias)
 
 
 def _accumulate(layer: Layer, sums: list[Tensor], mean: Tensor, variance: Tensor, count: int) -> None:
