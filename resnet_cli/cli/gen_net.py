@@ -23,6 +23,17 @@ def _count(
     return click.option(flag, type=click.IntRange(least, most), metavar="N", help=help)
 
 
+def _image_size(
+    context: click.Context, flag: click.Parameter, value: str | None
+) -> int | tuple[int, ...] | None:
+    if value is None:
+        return None
+    sides = tuple(int(side) if side.strip().isdecimal() else 0 for side in value.lower().split("x", 1))
+    if not all(32 <= side <= 4096 for side in sides):
+        raise click.BadParameter(f"{value!r} is neither N nor HxW, in whole numbers from 32 to 4096")
+    return sides[0] if len(set(sides)) == 1 else sides
+
+
 @click.command(
     "gen-net",
     short_help="Write a preset's net and solver.",
@@ -55,7 +66,17 @@ Examples:
     "-order", type=click.Choice(ORDERS), help="Of BatchNorm, ReLU and addition.  [default: original]"
 )
 @_count("-width", 4096, "Channels of the first convolution, or of the recurrent state.")
-@_count("-image-size", 4096, "Side of the net's input, for photos.  [default: 224; finetune 192]", least=32)
+@click.option(
+    "-image-size",
+    callback=_image_size,
+    metavar="N|HxW",
+    help="The net's input, for photos.  [default: 224, finetune 192; wider or taller if the images are]",
+)
+@click.option(
+    "-mirror/-no-mirror",
+    default=None,
+    help="Also train on mirror images, if they keep their class.  [default: not in finetune]",
+)
 @_count("-freeze", 4, "Leading stages, of four, that finetune keeps as they are.  [default: 2]", least=0)
 @click.option("-force", is_flag=True, help="Overwrite files that have other content.")
 def command(

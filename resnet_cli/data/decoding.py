@@ -1,7 +1,6 @@
 """Image files to uint8 pixels."""
 
 import io
-import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -9,24 +8,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
+from resnet_cli.data import pictures
+from resnet_cli.data.pictures import PixelRange, check_size
 from resnet_cli.errors import ResnetError
 
 Pixels: TypeAlias = NDArray[Any]  # (H, W, C) or a batch (N, H, W, C); uint8, or float32 from float Datums
 Sample: TypeAlias = Pixels | Path | bytes  # stored pixels, an image file, or its content
-
-SUFFIXES = (
-    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm",
-)  # fmt: skip
-MAX_PIXELS = 170_000_000  # just under the size that Pillow itself refuses
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF")
-
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is checked instead
-
-
-def is_image_name(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -39,6 +28,8 @@ class Decoder:
     antialias: bool = False  # otherwise the stretch is OpenCV's
     shorter_side: int = 0
     upright: bool = True  # apply the EXIF rotation
+    pixel_range: PixelRange | None = None  # otherwise a deep image keeps its high byte, as in Caffe
+    fill_transparent: bool = False  # otherwise the alpha is dropped, as in Caffe
 
     def __call__(self, sample: Sample) -> Pixels:
         pixels = sample if isinstance(sample, np.ndarray) else self._decode(sample)
@@ -52,20 +43,21 @@ class Decoder:
 
     def _decode(self, source: Path | bytes) -> Pixels:
         mode = "RGB" if self.channels == 3 else "L"
-        try:
-            with _open(source) as image:
-                _check_size(image.height, image.width)
-                image.draft(mode, self._smallest_size())
-                image.load()
-                if self.upright:
-                    ImageOps.exif_transpose(image, in_place=True)
-                plain = _as_mode(image, mode, on_white=bool(self.shorter_side))
-                content = plain.tobytes("raw", "BGR" if self.bgr and mode == "RGB" else mode)
-                return np.frombuffer(content, np.uint8).reshape(plain.height, plain.width, self.channels)
-        except (MemoryError, ResnetError):
-            raise
-        except Exception as problem:  # Pillow's decoders raise many kinds
-            raise _unreadable(problem) from problem
+        with pictures.opened(source) as image:
+            image.draft(mode, self._smallest_size())
+            plain = _as_mode(self._as_bytes(image, source), mode, self.fill_transparent)
+            if self.upright and (turn := pictures.exif_turn(image)) is not None:
+                plain = plain.transpose(turn)
+            content = plain.tobytes("raw", "BGR" if self.bgr and mode == "RGB" else mode)
+            return np.frombuffer(content, np.uint8).reshape(plain.height, plain.width, self.channels)
+
+    def _as_bytes(self, image: Image.Image, source: Path | bytes) -> Image.Image:
+        """`image` decoded, with 8 bits a channel."""
+        ours_to_scale = self.pixel_range or pictures.is_wide(image)
+        if ours_to_scale and (values := pictures.deep_values(image, source)) is not None:
+            return pictures.from_deep(values, self.pixel_range)
+        image.load()
+        return image
 
     def _smallest_size(self) -> tuple[int, int] | None:
         """The size down to which a JPEG may be decoded. Caffe's resize needs every pixel."""
@@ -77,11 +69,8 @@ def channels_of(sample: Sample) -> int:
     """The channels of a sample as it is stored: 1 for a grey image, 3 for any other."""
     if isinstance(sample, np.ndarray):
         return int(sample.shape[2])
-    try:
-        with _open(sample) as image:
-            return 1 if Image.getmodebase(image.mode) == "L" else 3
-    except Exception as problem:
-        raise _unreadable(problem) from problem
+    with pictures.opened(sample) as image:
+        return 1 if Image.getmodebase(image.mode) == "L" else 3
 
 
 def looks_whole(path: Path) -> bool:
@@ -101,33 +90,11 @@ def looks_whole(path: Path) -> bool:
     )
 
 
-def _open(source: Path | bytes) -> Image.Image:
-    return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS)
-
-
-def _unreadable(problem: Exception) -> ResnetError:
-    if isinstance(problem, FileNotFoundError):
-        return ResnetError("the image was not found.")
-    if isinstance(problem, UnidentifiedImageError):
-        return ResnetError(f"this is not an image in a known format ({', '.join(_FORMATS)}).")
-    return ResnetError(f"the image cannot be read ({getattr(problem, 'strerror', None) or problem}).")
-
-
-def _check_size(height: int, width: int) -> None:
-    if height * width > MAX_PIXELS:
-        raise ResnetError(f"{height}x{width} is over the limit of {MAX_PIXELS:,} pixels for an image.")
-
-
-def _as_mode(image: Image.Image, mode: str, on_white: bool) -> Image.Image:
-    """`image` with 8 bits a channel and no alpha. OpenCV keeps the high byte and drops the alpha."""
-    if image.mode == "F":
-        raise ResnetError("floating-point pixels have no fixed range. Save the image with 8 or 16 bits.")
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey at 255
-        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
-    if image.mode.endswith("A") or "transparency" in image.info:
+def _as_mode(image: Image.Image, mode: str, fill_transparent: bool) -> Image.Image:
+    if image.has_transparency_data:
         image = image.convert("RGBA")
-        if on_white:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+        if fill_transparent:
+            image = pictures.on_backdrop(image)
     return image if image.mode == mode else image.convert(mode)
 
 
@@ -141,14 +108,14 @@ def resize(pixels: Pixels, height: int, width: int) -> Pixels:
     """Antialiased bilinear resize, as in torchvision."""
     if pixels.shape[:2] == (height, width):
         return pixels
-    _check_size(height, width)
+    check_size(height, width)
     resized = to_picture(pixels).resize((width, height), Image.Resampling.BILINEAR)
     return np.asarray(resized).reshape(height, width, -1)
 
 
 def resize_like_opencv(pixels: Pixels, height: int, width: int) -> Pixels:
     """Bilinear resize without antialiasing, in the fixed-point steps of OpenCV's INTER_LINEAR."""
-    _check_size(height, width)
+    check_size(height, width)
     old_height, old_width, channels = pixels.shape
     ys, y_weights = _neighbours(old_height, height, 1)
     xs, x_weights = _neighbours(old_width, width, channels)

@@ -64,5 +64,7 @@ def _declared_image(layer: pb.LayerParameter) -> Shape | None:
     channels, *size = _STANDARD_IMAGES.get(layer.data_param.backend, (3, listed.new_height, listed.new_width))
     if transform.force_gray or not listed.is_color or len(transform.mean_value) == 1:
         channels = 1
+    if transform.stretch_height:
+        size = [transform.stretch_height, transform.stretch_width]
     height, width = (transform.crop_size or side for side in size)
     return (channels, height, width) if height and width else None

@@ -5,18 +5,23 @@ from numpy.typing import NDArray
 
 from resnet_cli.config import schema as pb
 from resnet_cli.data import Preprocessor
+from resnet_cli.data.transforms.preprocessor import pixel_range_of
 from resnet_cli.exports.onnx_graph import Graph, Port, Value, floats, integers
 
 
 def image_port(preprocessing: pb.Preprocessing, batch: int) -> Port:
-    return Port("image", (batch, "height", "width", preprocessing.channels), np.uint8)
+    """A net that was trained on deep images takes their own values."""
+    kind = np.float32 if preprocessing.transform.HasField("pixel_range") else np.uint8
+    return Port("image", (batch, "height", "width", preprocessing.channels), kind)
 
 
 def preprocess(graph: Graph, image: Port, preprocessing: pb.Preprocessing) -> Value:
-    """(N, H, W, C) of uint8 to (N, C, h, w) of float32."""
+    """(N, H, W, C) of pixels to (N, C, h, w) of float32."""
     param, reference = preprocessing.transform, Preprocessor(preprocessing)
     channels, height, width = reference.shape
     x = graph.add("Transpose", image.name, perm=(0, 3, 1, 2))
+    if pixel_range := pixel_range_of(param):
+        x = _to_bytes(graph, x, *pixel_range)
     if preprocessing.height:
         stretch = _resize if preprocessing.antialias else _resize_like_opencv
         x = stretch(graph, x, integers(preprocessing.height, preprocessing.width))
@@ -38,6 +43,13 @@ def preprocess(graph: Graph, image: Port, preprocessing: pb.Preprocessing) -> Va
     x = graph.add("Mul", x, floats(param.scale / np.array(param.std_value or [1])).reshape(-1, 1, 1))
     # A size of 0 is copied, so an image that is too small to crop fails here.
     return graph.add("Reshape", x, integers(0, channels, height, width))
+
+
+def _to_bytes(graph: Graph, x: Value, low: float, high: float) -> str:
+    """The steps of `data.pictures.to_bytes`."""
+    scaled = graph.add("Mul", graph.add("Sub", x, floats(low)), floats(255) / (floats(high) - floats(low)))
+    known = graph.add("Where", graph.add("IsNaN", scaled), floats(0), scaled)
+    return graph.cast(graph.add("Round", graph.add("Clip", known, floats(0), floats(255))), np.uint8)
 
 
 def _resize(graph: Graph, x: Value, size: Value) -> str:

@@ -105,6 +105,10 @@ def assumed(
         order = pb.ChannelOrder.Name(said.channel_order) if said.HasField("channel_order") else None
         Overrides(None, said.std_value, said.scale, order, said.resize or None).apply(preprocessing)
         param.mean_value.extend(said.mean_value)
+        preprocessing.antialias = bool(said.stretch_height)
+        for field, value in said.ListFields():
+            if field.name in ("pixel_range", "fill_transparent"):
+                param.MergeFrom(pb.TransformationParameter(**{field.name: value}))
     elif from_pytorch:
         resize = height * 8 // 7 if height == width else None
         Overrides(*IMAGENET_STATISTICS, order="rgb", resize=resize).apply(preprocessing)
@@ -127,6 +131,9 @@ def describe(preprocessing: pb.Preprocessing) -> str:
         return ",".join(f"{value:g}" for value in values)
 
     steps = {
+        f"deep values from {param.pixel_range.low:g} to {param.pixel_range.high:g}": param.HasField(
+            "pixel_range"
+        ),
         f"{colours} from 0 to 255": True,
         f"stretch to {preprocessing.height}x{preprocessing.width}": preprocessing.height,
         f"shorter side to {param.resize}": param.resize,

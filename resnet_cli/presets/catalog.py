@@ -8,6 +8,7 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.presets import datasets, families, inputs
 from resnet_cli.presets.blocks import FROZEN, TORCHVISION_NAMES, Blocks, Fields
 from resnet_cli.presets.datasets import Data
+from resnet_cli.presets.inputs import ImageSize
 from resnet_cli.presets.recipe import Body, Recipe, Schedule
 from resnet_cli.runs.pretrained import IMAGENET_STATISTICS
 
@@ -106,7 +107,7 @@ def _mnist_recurrent(cell: str, rate: float, data: Data, width: int = 128) -> Re
     )
 
 
-def flower_resnet18(data: Data, image_size: int = 224) -> Recipe:
+def flower_resnet18(data: Data, image_size: ImageSize = 224) -> Recipe:
     return Recipe(
         inputs.stretched_photos(data, image_size),
         partial(families.imagenet_resnet, depth=18),
@@ -116,10 +117,10 @@ def flower_resnet18(data: Data, image_size: int = 224) -> Recipe:
     )
 
 
-def _resnet(depth: int, data: Data, image_size: int | None = None) -> Recipe:
+def _resnet(depth: int, data: Data, image_size: ImageSize | None = None, mirror: bool = True) -> Recipe:
     large = data.train.size > 100_000  # a smaller set wants gentler crops and more decay
     return Recipe(
-        inputs.cropped_photos(data, image_size, min_area=0.08 if large else 0.25),
+        inputs.cropped_photos(data, image_size, min_area=0.08 if large else 0.25, mirror=mirror),
         partial(families.imagenet_resnet, depth=depth),
         Schedule(32, epochs=90, warmup=0.05, display=20),
         dict(NESTEROV, base_lr=0.0125, weight_decay=1e-4 if large else 1e-3, lr_policy="cosine", keep_last=3),
@@ -128,7 +129,9 @@ def _resnet(depth: int, data: Data, image_size: int | None = None) -> Recipe:
     )
 
 
-def finetune(data: Data, depth: int = 18, freeze: int = 2, image_size: int = 192) -> Recipe:
+def finetune(
+    data: Data, depth: int = 18, freeze: int = 2, image_size: ImageSize | None = None, mirror: bool = False
+) -> Recipe:
     if data.shape and data.kind != "cifar":
         raise ResnetError(
             "ImageNet weights need RGB images, but these are grey or stored in an unknown channel order. "
@@ -136,7 +139,7 @@ def finetune(data: Data, depth: int = 18, freeze: int = 2, image_size: int = 192
         )
     epochs = min(30, max(4, round(10_000 / data.train.size)))  # some 300 steps, even on a small set
     return Recipe(
-        inputs.small_crops(data, image_size),
+        inputs.whole_photos(data, image_size or inputs.usual_size(data, 192), mirror),
         partial(families.imagenet_resnet, depth=depth, frozen=freeze),
         Schedule(32, epochs, test_every=epochs / 2, warmup=0.15, display=20),
         dict(ADAM, type="AdamW", base_lr=0.003, weight_decay=0.05, lr_policy="cosine")

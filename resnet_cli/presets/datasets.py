@@ -6,7 +6,9 @@ from os import PathLike
 from typing import NamedTuple
 
 from resnet_cli.data import DEMO_DATA, describe
+from resnet_cli.data.pictures import PixelRange
 from resnet_cli.data.sources.source import Source
+from resnet_cli.data.tools.survey import aspect_ratios
 from resnet_cli.presets.blocks import Fields
 from resnet_cli.runs.pretrained import IMAGENET_STATISTICS
 
@@ -31,6 +33,8 @@ class Data:
     shape: Shape | None  # None for image files of any size
     statistics: Callable[[], Statistics]
     source: Source | None = None  # the training images, if they were read from disk
+    pixel_range: PixelRange | None = None  # of deep images
+    aspects: Sequence[float] = (1,)  # width over height, of some of the images
 
     @property
     def layer_type(self) -> str:
@@ -41,7 +45,9 @@ def read(path: str | PathLike[str], holdout: float = 0) -> Data:
     """The set at `path`. With a `holdout`, that share of the training images is the test part."""
     found = describe(path, holdout)
     train, test = (Part(split.size, split.fields) for split in (found.train, found.test))
-    return Data(found.kind, train, test, found.classes, found.shape, found.statistics, found.train.source)
+    source = found.train.source
+    data = Data(found.kind, train, test, found.classes, found.shape, found.statistics, source)
+    return replace(data, pixel_range=found.pixel_range, aspects=aspect_ratios(source))
 
 
 def demo_sample() -> Data:

@@ -69,8 +69,8 @@ def test_only_files_that_changed_are_decoded_again(tmp_path, monkeypatch):
     (folder := tmp_path / "photos").mkdir()
     for seed in range(4):
         photo(seed).save(folder / f"{seed}.png")
-    before, opened, open_image = prints_of(folder), [], module.open_image
-    monkeypatch.setattr(module, "open_image", lambda file: opened.append(file.name) or open_image(file))
+    before, opened, open_image = prints_of(folder), [], module.pictures.opened
+    monkeypatch.setattr(module.pictures, "opened", lambda file: opened.append(file.name) or open_image(file))
     photo(3).save(folder / "2.png")
     assert (prints_of(folder) == before[[0, 1, 3, 3]]).all()
     assert opened == ["2.png"]

@@ -188,7 +188,7 @@ def test_hidden_and_stray_files_are_skipped(tmp_path, caplog):
     root = class_folders(tmp_path / "train", {"10": 1, "9": 1, "9/more": 1, ".cache": 1, "__MACOSX": 1})
     (root / "empty").mkdir()
     (root / "9" / "loop").symlink_to(root / "9")
-    for name in ("._0.png", "Thumbs.db", "notes.txt", "phone.HEIC"):
+    for name in ("._0.png", "Thumbs.db", "notes.txt", "camera.NEF"):
         (root / "9" / name).write_text("no image")
     assert read(image_layer(root))[1].tolist() == [1, 0, 0]
     assert "left out 1 photos" in caplog.text

@@ -13,12 +13,12 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from resnet_cli.backends import cache as disk_cache
 from resnet_cli.config import schema as pb
+from resnet_cli.data import pictures
 from resnet_cli.data.decoding import Pixels, Sample
-from resnet_cli.data.decoding import _open as open_image
 from resnet_cli.data.sources.screening import in_parallel
 from resnet_cli.data.sources.source import Indices, Source
 from resnet_cli.errors import ResnetError
@@ -106,32 +106,30 @@ def _of_sample(sample: Sample, bgr: bool) -> tuple[int, Pixels]:
         digests, thumbnails = _of_arrays(sample[None], bgr)
         return digests[0], thumbnails[0]
     try:
-        with open_image(sample) as image:
-            return _of_image(image)
-    except Exception:  # Pillow raises many kinds; the loader reports them
+        with pictures.opened(sample) as image:
+            return _of_image(image, pictures.deep_values(image, sample))
+    except ResnetError:  # the loader reports it
         content = sample if isinstance(sample, bytes) else os.fsencode(sample.name)
         with suppress(OSError, ValueError):
             content = sample if isinstance(sample, bytes) else sample.read_bytes()
         return _digest(content), np.zeros((_SIDE, _SIDE, 3), np.uint8)
 
 
-def _of_image(image: Image.Image) -> tuple[int, Pixels]:
+def _of_image(image: Image.Image, deep: Pixels | None) -> tuple[int, Pixels]:
     drafted = image.draft(None, (2 * _SIDE, 2 * _SIDE))  # a JPEG is decoded at down to an eighth of its size
     plain = image
-    if image.mode.endswith("A") or "transparency" in image.info:
-        plain = image.convert("RGBA")
-    elif not image.mode.startswith(("L", "RGB", "I", "F")):
-        plain = image.convert("RGB")
-    digest = _digest(plain.tobytes())
+    if deep is not None:  # these have no fixed range
+        plain = pictures.from_deep(deep, pictures.find_range([deep]))
+    if plain.has_transparency_data:
+        plain = plain.convert("RGBA")
+    elif plain.mode not in ("L", "RGB"):
+        plain = plain.convert("RGB")
+    digest = _digest(plain.tobytes() if deep is None else deep.tobytes())
     if plain.mode == "RGBA":
-        plain = Image.alpha_composite(Image.new("RGBA", plain.size, "white"), plain)
-    elif plain.mode.startswith(("I", "F")):  # these have no fixed range
-        values = np.nan_to_num(np.asarray(plain, np.float32))
-        plain = Image.fromarray((values - values.min()) * np.float32(255 / (np.ptp(values) or 1)))
+        plain = pictures.on_backdrop(plain)
     thumbnail = plain.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR, drafted[1] if drafted else None)
-    if "exif" in thumbnail.info:
-        with suppress(Exception):  # a broken tag is no reason to lose the look
-            thumbnail = ImageOps.exif_transpose(thumbnail) or thumbnail
+    if (turn := pictures.exif_turn(image)) is not None:
+        thumbnail = thumbnail.transpose(turn)
     return digest, np.asarray(thumbnail.convert("RGB"))
 
 

@@ -35,7 +35,8 @@ def _mistakes(layer: pb.LayerParameter, train: bool) -> Iterator[tuple[str, str]
     param, listed = layer.transform_param, layer.image_data_param
     crop, jitter = param.random_resized_crop, param.color_jitter
     for group, names in (
-        (param, ["crop_size", "resize", "pad", "cutout"]),
+        (param, ["crop_size", "resize", "pad", "cutout", "stretch_height", "stretch_width"]),
+        (crop, ["height", "width"]),
         (listed, ["new_height", "new_width"]),
     ):
         for name in names:
@@ -45,8 +46,13 @@ def _mistakes(layer: pb.LayerParameter, train: bool) -> Iterator[tuple[str, str]
     for name, amount in (amounts | {"mixup": param.mixup}).items():
         if not 0 <= amount < math.inf:
             yield name, f"{name} is {amount:g}; it must be 0 or more."
-    if bool(listed.new_height) != bool(listed.new_width):
-        yield "new_height", "set both new_height and new_width, or neither."
+    for group, prefix in (listed, "new_"), (param, "stretch_"), (crop, ""):
+        if bool(getattr(group, f"{prefix}height")) != bool(getattr(group, f"{prefix}width")):
+            yield f"{prefix}height", f"set both {prefix}height and {prefix}width, or neither."
+    if param.stretch_height and (param.resize or listed.new_height):
+        yield "stretch_height", "stretch_height sets the size, so leave out resize and new_height."
+    if param.HasField("pixel_range") and not 0 < param.pixel_range.high - param.pixel_range.low < math.inf:
+        yield "pixel_range", "pixel_range needs a finite high that is above its low."
     if param.HasField("mean_file") and param.mean_value:
         yield "mean_file", "give mean_file or mean_value, not both."
     if param.force_color and param.force_gray:
@@ -59,8 +65,8 @@ def _mistakes(layer: pb.LayerParameter, train: bool) -> Iterator[tuple[str, str]
         yield "alternate_mirror", "alternate_mirror needs mirror: true."
     if param.resize and not param.crop_size:
         yield "resize", "resize keeps the aspect ratio, so it needs a crop_size."
-    if param.HasField("random_resized_crop") and not param.crop_size:
-        yield "random_resized_crop", "random_resized_crop needs a crop_size."
+    if param.HasField("random_resized_crop") and not (param.crop_size or crop.height):
+        yield "random_resized_crop", "random_resized_crop needs a crop_size, or its own height and width."
     if param.HasField("random_resized_crop") and param.HasField("mean_file"):
         yield "mean_file", "random_resized_crop works with mean_value, not with mean_file."
     if not 0 < crop.min_area <= 1:

@@ -78,7 +78,7 @@ class ImageFeed(Feed):
         self.shapes = [(batch_size, *shape), (batch_size,), (batch_size, 2)][: len(layer.top)]
         self._arithmetic = Arithmetic(param, train, shape, xp)
         self._mixup = param.mixup if train else 0
-        self._one_by_one = bool(param.resize or self._geometry.resized_crop)
+        self._one_by_one = bool(param.resize or param.stretch_height or self._geometry.resized_crop)
         large = batch_size * math.prod(self._stored_shape) > _QUICK_BATCH_VALUES
         slow = self._one_by_one or large or not source.in_memory
         self._ahead = ReadAhead(self._load, threads) if slow else None

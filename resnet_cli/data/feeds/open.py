@@ -22,6 +22,11 @@ from resnet_cli.ops.graph import Namespace
 from resnet_cli.system.cores import usable_cores
 
 FEED_TYPES = ("Data", "ImageData", "HDF5Data")
+_RECORDED_FIELDS = (
+    "scale", "crop_size", "mean_value", "std_value", "resize", "channel_order", "pixel_range",
+    "fill_transparent",
+)  # fmt: skip
+_BLANK_SAMPLES = 200
 
 
 def open_feed(
@@ -55,6 +60,13 @@ def open_feed(
     source = screened(open_source(source_spec(layer, phase, class_names)), param.skip_corrupt, threads)
     preprocessing, decoder = _preprocessing(layer, source)
     check_channels(layer, preprocessing.channels)
+    if _is_blank(source, decoder):
+        message = (
+            f"the images of {source.path} all decode to one blank colour. Caffe drops transparency and the "
+            "low byte of deep images; fill_transparent and pixel_range in transform_param keep them, "
+            "and gen-net sets both."
+        )
+        raise error_at(layer, message, "source")
     order = SampleOrder(
         source.size, seed, param.shuffle, param.rand_skip, layer.transform_param.alternate_mirror
     )
@@ -79,8 +91,10 @@ def _preprocessing(layer: pb.LayerParameter, source: Source) -> tuple[pb.Preproc
         else:
             channels, height, width = (3 if color else 1) if forced else channels_of(first), 0, 0
     result = pb.Preprocessing(channels=channels, height=height, width=width)
+    if param.stretch_height:
+        result.height, result.width, result.antialias = param.stretch_height, param.stretch_width, True
     for field, value in param.ListFields():
-        if field.name in ("scale", "crop_size", "mean_value", "std_value", "resize", "channel_order"):
+        if field.name in _RECORDED_FIELDS:
             result.transform.MergeFrom(pb.TransformationParameter(**{field.name: value}))
     if not param.HasField("channel_order") and source.order is not None:
         result.transform.channel_order = source.order
@@ -90,10 +104,24 @@ def _preprocessing(layer: pb.LayerParameter, source: Source) -> tuple[pb.Preproc
     decoder = replace(decoder_for(result), upright=forced)
 
     # The set's images have one size already. A new photo has to be brought to it.
-    if not height and (stored or not param.resize) and (size := _common_size(source, decoder)):
+    if not result.height and (stored or not param.resize) and (size := _common_size(source, decoder)):
         result.height, result.width = size
         result.antialias = not source.from_imageset
     return result, decoder
+
+
+def _is_blank(source: Source, decoder: Decoder) -> bool:
+    """Whether image files from all over the set decode to one colour, give or take a level."""
+    colours = []
+    for index in evenly_spaced(source.size, _BLANK_SAMPLES).tolist():
+        if isinstance(sample := source.sample(index), np.ndarray):
+            return False
+        with source.blaming(index):
+            image = decoder(sample)
+        colours += [image.min(axis=(0, 1)), image.max(axis=(0, 1))]
+        if np.ptp(colours, axis=0).max() > 1:
+            return False
+    return source.size > 1
 
 
 def _common_size(source: Source, decoder: Decoder) -> tuple[int, int] | None:

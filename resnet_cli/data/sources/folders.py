@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from resnet_cli.data.decoding import is_image_name
+from resnet_cli.data.pictures import is_image_name
 from resnet_cli.data.sources.classes import ClassMap, in_label_order
 from resnet_cli.data.sources.source import Files
 from resnet_cli.data.sources.text import check_utf8
@@ -16,13 +16,15 @@ logger = logging.getLogger(__name__)
 
 TRAIN_NAMES = ("train", "training")
 TEST_NAMES = ("val", "valid", "validation", "eval", "test", "testing")  # the first that exists is used
-_UNREADABLE_PHOTOS = (".heic", ".heif", ".avif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw")
+_UNREADABLE_PHOTOS = (".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw")
 
 
 def find_images(folder: Path) -> list[str]:
     """The image files in and below `folder`, in a fixed order, without hidden and stray files."""
     files = list(_visible_files(folder))
-    if unreadable := [file for file in files if file.lower().endswith(_UNREADABLE_PHOTOS)]:
+    if unreadable := [
+        file for file in files if file.lower().endswith(_UNREADABLE_PHOTOS) and not is_image_name(file)
+    ]:
         logger.warning(
             f"{folder}: left out {len(unreadable)} photos in a format that cannot be read, such as "
             f"{os.path.basename(unreadable[0])}. Convert them to JPEG."

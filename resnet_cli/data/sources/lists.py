@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from resnet_cli.data.decoding import SUFFIXES, is_image_name
+from resnet_cli.data.pictures import SUFFIXES, is_image_name
 from resnet_cli.data.sources.classes import ClassMap, in_label_order, loosely
 from resnet_cli.data.sources.source import Files
 from resnet_cli.data.sources.text import CLASSES_FILE, find_listed, read_class_names, read_lines

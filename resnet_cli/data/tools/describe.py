@@ -3,21 +3,24 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from resnet_cli.data.decoding import Decoder, channels_of, is_image_name
+from resnet_cli.data.decoding import channels_of
+from resnet_cli.data.pictures import PixelRange, is_image_name
 from resnet_cli.data.sources.binaries import cifar_files, idx_files
 from resnet_cli.data.sources.download import download_hint
 from resnet_cli.data.sources.folders import TEST_NAMES, has_classes, is_unsplit, parts_of
 from resnet_cli.data.sources.holdout import DEFAULT_HOLDOUT
 from resnet_cli.data.sources.lmdb import is_lmdb
 from resnet_cli.data.sources.open import BACKENDS, Kind, SourceSpec, open_source
-from resnet_cli.data.sources.source import Source, evenly_spaced
+from resnet_cli.data.sources.source import Source
 from resnet_cli.data.sources.text import check_utf8
+from resnet_cli.data.tools import survey
 from resnet_cli.errors import ResnetError
 
 _TRAIN_WORD = re.compile(r"(?<![a-z])train(ing)?(?![a-z])", re.IGNORECASE)
@@ -45,22 +48,12 @@ class DataSet:
     def class_names(self) -> tuple[str, ...]:
         return self.train.source.class_names
 
+    @cached_property
+    def pixel_range(self) -> PixelRange | None:
+        return survey.find_pixel_range(self.train.source)
+
     def statistics(self) -> tuple[list[float], list[float]]:
-        """Each channel's mean and std over a sample of the training images: RGB, or in an LMDB's order."""
-        source = self.train.source
-        decode = Decoder(shorter_side=64) if self.shape is None else Decoder()
-        moments = []
-        for index in evenly_spaced(source.size, 200 if self.shape is None else 5000).tolist():
-            try:
-                image = decode(source.sample(index))
-            except ResnetError:
-                continue  # training reports it
-            values = image.reshape(-1, image.shape[2]).T.astype(float, order="C")
-            moments.append([values.mean(axis=1), np.square(values).mean(axis=1)])
-        if not moments:
-            raise ResnetError(f"The images of {source.path} cannot be read. 'resnet data check' says why.")
-        mean, square = np.mean(moments, axis=0)
-        return mean.tolist(), np.sqrt(np.maximum(square - mean**2, 1e-6)).tolist()
+        return survey.channel_statistics(self.train.source, self.pixel_range)
 
 
 def describe(path: str | PathLike[str], holdout: float = 0, root: str = "") -> DataSet:

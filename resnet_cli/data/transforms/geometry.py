@@ -31,7 +31,7 @@ class Geometry:
         self.resized_crop = param.random_resized_crop if resizes else None
         # Images may differ in size when each can be cropped before it joins the batch.
         self.any_size = bool(
-            self._crop and mean is None and (not self._pad or param.resize or self.resized_crop)
+            self.resized_crop or (self._crop and mean is None and (not self._pad or param.resize))
         )
 
     def output_size(self, height: int, width: int) -> tuple[int, int]:
@@ -40,6 +40,8 @@ class Geometry:
             raise ResnetError(
                 f"the image is {height}x{width}, but mean_file is {found}. They must match before the crop."
             )
+        if self.resized_crop and self.resized_crop.height:
+            return self.resized_crop.height, self.resized_crop.width
         room = min(height, width) + (0 if self.any_size else 2 * self._pad)
         if self._crop > room and not self.resized_crop:
             raise ResnetError(
@@ -52,7 +54,8 @@ class Geometry:
         height, width = image.shape[:2]
         size = self.output_size(height, width)
         if self.resized_crop:
-            return resize(_window(image, draw, *_random_size(height, width, self.resized_crop, draw)), *size)
+            window = _random_size(height, width, self.resized_crop, draw, size[1] / size[0])
+            return resize(_window(image, draw, *window), *size)
         if not self.any_size:
             return image
         y, x = self._offsets(draw, height - size[0], width - size[1])
@@ -133,15 +136,18 @@ def _outside_holes(draws: Draws, side: int, size: tuple[int, int], channels: int
     return _windows(sheet, y, x, size)
 
 
-def _random_size(height: int, width: int, param: pb.RandomResizedCrop, draw: Any) -> tuple[int, int]:
+def _random_size(
+    height: int, width: int, param: pb.RandomResizedCrop, draw: Any, usual_aspect: float = 1
+) -> tuple[int, int]:
     """The first of ten windows that fits, with a uniform area and a log-uniform aspect; else the largest."""
     for area_draw, aspect_draw in zip(draw["areas"], draw["aspects"], strict=True):
         area = height * width * (param.min_area + (1 - param.min_area) * area_draw)
-        aspect = param.max_aspect ** (2 * aspect_draw - 1)
+        aspect = usual_aspect * param.max_aspect ** (2 * aspect_draw - 1)
         rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
         if 0 < rows <= height and 0 < columns <= width:
             return rows, columns
-    return min(height, round(width * param.max_aspect)), min(width, round(height * param.max_aspect))
+    tallest, widest = width * param.max_aspect / usual_aspect, height * param.max_aspect * usual_aspect
+    return min(height, max(1, round(tallest))), min(width, max(1, round(widest)))
 
 
 def _window(image: Pixels, draw: Any, height: int, width: int) -> Pixels:

@@ -11,18 +11,26 @@ from resnet_cli.config import blob_to_array
 from resnet_cli.config import schema as pb
 from resnet_cli.data.decoding import Decoder, Pixels
 from resnet_cli.data.order import SampleOrder
+from resnet_cli.data.pictures import PixelRange
 from resnet_cli.data.transforms.geometry import Geometry
 from resnet_cli.data.transforms.values import Arithmetic
 from resnet_cli.errors import ResnetError
 
 
+def pixel_range_of(param: pb.TransformationParameter) -> PixelRange | None:
+    return (param.pixel_range.low, param.pixel_range.high) if param.HasField("pixel_range") else None
+
+
 def decoder_for(preprocessing: pb.Preprocessing) -> Decoder:
+    param = preprocessing.transform
     return Decoder(
         channels=preprocessing.channels,
-        bgr=preprocessing.transform.channel_order == pb.BGR,
+        bgr=param.channel_order == pb.BGR,
         size=(preprocessing.height, preprocessing.width) if preprocessing.height else None,
         antialias=preprocessing.antialias,
-        shorter_side=preprocessing.transform.resize,
+        shorter_side=param.resize,
+        pixel_range=pixel_range_of(param),
+        fill_transparent=param.fill_transparent if param.HasField("fill_transparent") else bool(param.resize),
     )
 
 
