@@ -15,7 +15,6 @@ from resnet_cli.backends.native import backend as native
 from resnet_cli.backends.native import recompute
 from resnet_cli.backends.native.backend import NativeBackend
 from resnet_cli.backends.native.conv.direct import Depthwise, Direct
-from resnet_cli.backends.native.conv.kernel import Convolve
 from resnet_cli.backends.native.conv.winograd import Winograd
 from resnet_cli.backends.native.jit import compiler, threads
 from resnet_cli.backends.native.jit.target import Target, host_target
@@ -146,7 +145,7 @@ def test_sigmoid_is_accurate_in_both_tails(lanes):
 
 @pytest.mark.parametrize("lanes", [4, 8, 16])
 def test_elementary_functions_match_numpy_over_all_of_float32(lanes):
-    sizes = np.concatenate([np.logspace(-44, 38, 3000), np.linspace(0, 110, 3000), [np.inf, np.nan]])
+    sizes = np.concatenate([np.logspace(-37, 38, 3000), np.linspace(0, 110, 3000), [np.inf, np.nan]])
     values = np.concatenate([sizes, -sizes]).astype(np.float32)
     x = Tensor(values.shape)
     outputs = pointwise_many(lambda x: [exp(x), log(x), tanh(x), erf(x), x**3, abs(x) ** -0.75, x**0], x)
@@ -174,6 +173,14 @@ def test_a_residual_block_needs_one_pass_besides_its_convolutions():
     y = residual_block(Tensor((8, 32, 16, 16)), 32)
     methods = [step.method for step in Plan(NativeBackend(2), [y]).steps if "pack" not in step.method]
     assert methods == ["native winograd", "native totals"] * 2 + ["native pointwise"]
+
+
+def test_kernels_flush_denormals_and_leave_numpy_as_it_was():
+    x = Tensor((3,))
+    values = np.array([1e-37, 1e-30, -1e-37], np.float32)
+    (result,) = run(NativeBackend(1), [pointwise(lambda x: x * 2**-10, x)], {x: values})
+    assert result.tolist() == [0, values[1] * 2**-10, 0]
+    assert (values * 2**-10).all()
 
 
 def test_variance_survives_a_large_mean():
@@ -327,8 +334,8 @@ def test_helper_processes_compile_the_kernels_if_they_can(helpers_start, tmp_pat
         monkeypatch.setattr("sys.executable", str(tmp_path / "missing"))
     compiled_here, machine_code = set(), compiler.machine_code
     monkeypatch.setattr(
-        compiler, "machine_code", lambda *args: compiled_here.add(type(args[0])) or machine_code(*args)
+        compiler, "machine_code", lambda *args: compiled_here.add(args[0]) or machine_code(*args)
     )
     compiler.address_of.cache_clear()
     assert_matches_reference(NativeBackend(2), with_gradients(relu(convolve(Tensor((2, 5, 6, 7)), 3))))
-    assert (Convolve in compiled_here) != helpers_start
+    assert (len(compiled_here) < len(list(cache_folder().iterdir()))) == helpers_start

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from resnet_cli.backends.cache import cached, is_cached
+from resnet_cli.backends.native.jit.codegen import new_machine, object_file
 from resnet_cli.backends.native.jit.target import Target
 from resnet_cli.backends.native.jit.trace import Trace
 
@@ -42,17 +43,14 @@ class Kernel(ABC):
         """Write the code for task `t.task`."""
 
 
-def machine_code(kernel: Kernel, target: Target, name: str = "kernel") -> bytes:
-    """An object file that defines the function `name`."""
-    trace = Trace(name, target, kernel.arguments)
+def source_of(kernel: Kernel, target: Target) -> str:
+    trace = Trace(_name(kernel, target), target, kernel.arguments)
     kernel.trace(trace)
-    machine = _machine(target)
-    module = llvm.parse_assembly(trace.finish())
-    module.triple, module.data_layout = target.triple, str(machine.target_data)
-    passes = llvm.create_new_module_pass_manager()  # the trace is already unrolled and vectorised
-    passes.add_sroa_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    return bytes(machine.emit_object(module))
+    return trace.finish()
+
+
+def machine_code(kernel: Kernel, target: Target) -> bytes:
+    return object_file(source_of(kernel, target), target.processor)
 
 
 @cache
@@ -60,14 +58,13 @@ def address_of(kernel: Kernel, target: Target) -> int:
     """The entry point of the compiled kernel, which stays loaded for the life of the process."""
     with _loading:
         engine = _engine(target)
-        engine.add_object_file(llvm.ObjectFileRef.from_data(stored_code(kernel, target)))
+        engine.add_object_file(llvm.ObjectFileRef.from_data(stored_code(kernel, target, machine_code)))
         engine.finalize_object()
         return int(engine.get_function_address(_name(kernel, target)))
 
 
-def stored_code(kernel: Kernel, target: Target) -> bytes:
-    name = _name(kernel, target)
-    return cached(name, lambda: machine_code(kernel, target, name))
+def stored_code(kernel: Kernel, target: Target, make: Callable[[Kernel, Target], bytes]) -> bytes:
+    return cached(_name(kernel, target), lambda: make(kernel, target))
 
 
 def is_compiled(kernel: Kernel, target: Target) -> bool:
@@ -92,15 +89,6 @@ def _code_version() -> str:
     return f"{llvmlite.__version__} {np.__version__} {hashlib.sha256(sources).hexdigest()}"
 
 
-def _new_machine(target: Target) -> Any:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    return llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, jit=True)
-
-
-_machine = cache(_new_machine)
-
-
 @cache
 def _engine(target: Target) -> Any:
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(target))  # it owns its machine
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), new_machine(target.processor))  # it owns that

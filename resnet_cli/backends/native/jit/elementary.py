@@ -25,11 +25,11 @@ _ERF_DENOMINATOR = 1, 0.504859785, 0.115351086, 0.0152074678, 0.00118559505, 3.7
 
 
 def absolute(x: Value) -> Value:
-    return x.trace.intrinsic("fabs", x.ir.type, x.ir.type, x.ir)
+    return x.apply("fabs")
 
 
 def sqrt(x: Value) -> Value:
-    return x.trace.intrinsic("sqrt", x.ir.type, x.ir.type, x.ir)
+    return x.apply("sqrt")
 
 
 def exp(x: Value) -> Value:
@@ -45,11 +45,11 @@ def exp(x: Value) -> Value:
 def log(x: Value) -> Value:
     """n * log(2) + log(m), with m near 1 and log(m) = 2 * atanh((m - 1) / (m + 1))."""
     t, x = x.trace, x.to(F32)
-    build, words, tiny = t.builder, t.vector_type(I32), x < 2.0**-126
-    bits = build.bitcast(t.where(tiny, x * _MANTISSA, x).ir, words)
-    exponent = build.ashr(build.sub(bits, words([_ROOT_HALF_BITS] * t.lanes)), words([23] * t.lanes))
-    m = Value(t, build.bitcast(build.sub(bits, build.shl(exponent, words([23] * t.lanes))), x.ir.type))
-    n = Value(t, exponent).floats() - t.where(tiny, t.constant(23), 0)
+    tiny = x < 2.0**-126
+    bits = t.where(tiny, x * _MANTISSA, x).bits_as(I32)
+    exponent = (bits - _ROOT_HALF_BITS).signed_shift(23)
+    m = (bits - (exponent << 23)).bits_as(F32)
+    n = exponent.floats() - t.where(tiny, t.constant(23), 0)
     s = (m - 1) / (m + 1)
     result = s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(5)]) + n * math.log(2)
     not_positive = t.where(x.equals(0), t.constant(-math.inf), math.nan)
@@ -76,10 +76,7 @@ def sigmoid(x: Value) -> Value:
     x = t.minimum(t.maximum(x.to(F32), -80), 80)
     rounded = x * (-1 / math.log(2)) + _ROUNDER  # its last bits hold the exponent of 2^n
     series = _polynomial((_ROUNDER - rounded) * math.log(2) - x, _EXP_SERIES)
-    bits = t.builder.shl(
-        t.builder.bitcast(rounded.ir, t.vector_type(I32)), t.vector_type(I32)([23] * t.lanes)
-    )
-    return t.constant(1) / (series * Value(t, t.builder.bitcast(bits, x.ir.type)) + 1)
+    return t.constant(1) / (series * (rounded.bits_as(I32) << 23).bits_as(F32) + 1)
 
 
 def erf(x: Value) -> Value:
@@ -94,11 +91,9 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 
 def _floor(x: Value) -> Value:
-    return x.trace.intrinsic("floor", x.ir.type, x.ir.type, x.ir)
+    return x.apply("floor")
 
 
 def _two_to(n: Value) -> Value:
     """For a whole `n` within float32's exponents."""
-    t = n.trace
-    bits = ((n + 127) * _MANTISSA).words().ir
-    return Value(t, t.builder.bitcast(bits, n.ir.type))
+    return ((n + 127) * _MANTISSA).words().bits_as(F32)

@@ -1,36 +1,46 @@
 """Filling the kernel cache on all cores, in processes because llvmlite lets one thread in at a time."""
 
 import pickle
-import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from subprocess import DEVNULL, PIPE, Popen
 
 from resnet_cli.backends.cache import open_cache
-from resnet_cli.backends.native.jit.compiler import Kernel, is_compiled, stored_code
+from resnet_cli.backends.native.jit import codegen, compiler
+from resnet_cli.backends.native.jit.compiler import Kernel, is_compiled, source_of, stored_code
 from resnet_cli.backends.native.jit.target import Target
 
-LEAST_SHARE = 12  # kernels; fewer would not repay a process's start
-_HELPER = f"import sys; sys.path = sys.argv[1:]; import {__name__} as job; job.compile_from_input()"
+LEAST_SHARE = 6  # kernels; fewer would not repay a process's start
+_HELPER = "import runpy, sys; _, job, *sys.path = sys.argv; runpy.run_path(job, run_name='__main__')"
 
 
 def compile_ahead(kernels: Iterable[Kernel], target: Target, cores: int) -> None:
-    """Only a short cut: a kernel that a helper does not store is compiled when it is needed."""
+    """Only a short cut: a kernel that is not stored here is compiled when it is needed."""
     missing = [kernel for kernel in dict.fromkeys(kernels) if not is_compiled(kernel, target)]
-    missing.sort(key=lambda kernel: type(kernel).__name__)  # so that each share has as many of each kind
-    if (helpers := min(cores, len(missing) // LEAST_SHARE)) > 1 and open_cache():
-        with ThreadPoolExecutor(helpers) as pool:
-            list(pool.map(lambda first: _delegate(missing[first::helpers], target), range(helpers)))
+    helpers = min(cores, len(missing) // LEAST_SHARE) - 1
+    if helpers < 1 or not open_cache():
+        return
+    queue = iter(missing)  # each worker takes the next
+    with ThreadPoolExecutor(helpers) as pool:
+        for _ in range(helpers):
+            pool.submit(_delegate, queue, target)
+        try:
+            for kernel in queue:
+                stored_code(kernel, target, compiler.machine_code)
+        finally:
+            missing.clear()  # so that Ctrl-C stops the helpers too
 
 
-def _delegate(kernels: Sequence[Kernel], target: Target) -> None:
-    command = [sys.executable, "-c", _HELPER, *map(str, sys.path)]
-    with suppress(OSError):
-        subprocess.run(command, input=pickle.dumps((kernels, target)), capture_output=True, check=False)
+def _delegate(kernels: Iterator[Kernel], target: Target) -> None:
+    def machine_code(kernel: Kernel, target: Target) -> bytes:
+        assert helper.stdin and helper.stdout
+        pickle.dump((source_of(kernel, target), target.processor), helper.stdin)
+        helper.stdin.flush()
+        return bytes(pickle.load(helper.stdout))
 
-
-def compile_from_input() -> None:
-    kernels, target = pickle.load(sys.stdin.buffer)
-    for kernel in kernels:
-        stored_code(kernel, target)
+    command = [sys.executable, "-c", _HELPER, codegen.__file__, *map(str, sys.path)]
+    with suppress(OSError, EOFError), Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as helper:
+        for kernel in kernels:
+            stored_code(kernel, target, machine_code)

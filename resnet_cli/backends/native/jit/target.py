@@ -20,6 +20,14 @@ class Target:
     registers: int
     cache_bytes: int  # a core's second-level cache
 
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86")
+
+    @property
+    def processor(self) -> tuple[str, str, str]:
+        return self.triple, self.cpu, self.features
+
     def vectors(self, floats: int) -> int:
         return ceil_div(floats, self.lanes)
 

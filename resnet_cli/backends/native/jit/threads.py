@@ -3,24 +3,25 @@
 import ctypes
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import accumulate
 from queue import SimpleQueue
 
 import numpy as np
-from llvmlite import ir
 
 from resnet_cli.backends.native.jit.compiler import Kernel, address_of
 from resnet_cli.backends.native.jit.target import Target
-from resnet_cli.backends.native.jit.trace import ADDRESS, I32, I64, KERNEL, Pointer, Trace, Value
+from resnet_cli.backends.native.jit.trace import I32, I64, Pointer, Trace, Value, Variable
 from resnet_cli.ops.graph import Array
 from resnet_cli.system.cores import yield_address
 
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _LINE_WORDS = 8
-_SPINS = 2000  # checks before a waiting thread offers its core to others
+_SPINS = 200  # pauses before a waiting thread offers its core to others
+_X86_FLUSH, _ARM_FLUSH = 1 << 15, 1 << 24  # in the floating-point control register
 
 
 class Launch:
@@ -77,38 +78,54 @@ class _Dispatcher(Kernel):
     arguments = ("table", "counters", "give_way")
 
     def trace(self, t: Trace) -> None:
-        build = t.builder
         table, counters, give_way = map(t.argument, self.arguments)
+        with _flushing_denormals(t):
+            for launch in t.range(0, t.task):
+                row = table + launch * 8  # a word is two floats
+                code, arguments = row.scalar("ptr"), (row + 2).scalar("ptr")
+                tasks, finished = (row + 4).scalar(I64), counters + (row + 6).scalar(I64) * 2
+                for step in t.range(0, tasks):
+                    task = (t.thread * tasks // self.threads + step) % tasks
+                    claim = finished + (task + _LINE_WORDS) * 2
+                    with t.when(_read(claim).equals(0)), t.when(_add_one(claim).equals(0)):
+                        t.do(f"call void {code.name}({arguments}, {task}, {t.thread})")
+                        _add_one(finished)
+                _wait(t, finished, tasks, give_way)
 
-        def word(base: Pointer, index: Value | int) -> ir.Value:
-            return build.bitcast((base + index * 2).ir, I64.as_pointer())
 
-        for launch in t.range(0, t.task):
-            code, arguments, tasks, at = (build.load(word(table, launch * 4 + field)) for field in range(4))
-            count, first = Value(t, tasks), Value(t, at)
-            finished = word(counters, first)
-            for step in t.range(0, count):
-                task = (t.thread * count // self.threads + step) % count
-                claim = word(counters, first + _LINE_WORDS + task)
-                with (
-                    t.when(Value(t, build.load_atomic(claim, "monotonic", 8)).equals(0)),
-                    t.when(Value(t, build.atomic_rmw("xchg", claim, I64(1), "monotonic")).equals(0)),
-                ):
-                    pointers = build.inttoptr(arguments, ADDRESS.as_pointer())
-                    build.call(build.inttoptr(code, KERNEL.as_pointer()), [pointers, task.ir, t.thread.ir])
-                    build.atomic_rmw("add", finished, I64(1), "release")
+def _read(counter: Pointer) -> Value:
+    return counter.trace.task.derived(f"load atomic i64, {counter.address()} acquire, align 8")
 
-            wait, spin, done = (build.append_basic_block() for _ in range(3))
-            build.branch(wait)
-            build.position_at_end(wait)
-            for _ in t.range(0, _SPINS):
-                count_finished = build.load_atomic(finished, "acquire", 8)
-                build.cbranch(build.icmp_signed("==", count_finished, tasks), done, spin)
-                build.position_at_end(spin)
-            build.call(build.bitcast(give_way.ir, ir.FunctionType(I32, []).as_pointer()), [])
-            build.branch(wait)
 
-            build.position_at_end(done)
+def _add_one(counter: Pointer) -> Value:
+    """The value before."""
+    return counter.trace.task.derived(f"atomicrmw add {counter.address()}, i64 1 release")
+
+
+def _wait(t: Trace, counter: Pointer, count: Value, give_way: Pointer) -> None:
+    spins = Variable(t.integer(0))
+    for _ in t.repeat(lambda: _read(counter) < count):
+        t.do(t.call("void", "x86.sse2.pause") if t.target.is_x86 else t.call("void", "aarch64.hint", "i32 1"))
+        spins.value += 1
+        with t.when((spins.value % _SPINS).equals(0)):
+            t.do(f"call i32 {give_way.address().removeprefix('ptr ')}()")
+
+
+@contextmanager
+def _flushing_denormals(t: Trace) -> Iterator[None]:
+    """Results below 1e-38 become 0. Momentum decays to such values, and they slow some processors sharply."""
+    if t.target.is_x86:
+        before, flushing = t.buffer(1), t.buffer(1)
+        t.do(t.call("void", "x86.sse.stmxcsr", before.address()))
+        flushing.store(before.scalar(I32) | _X86_FLUSH)
+        t.do(t.call("void", "x86.sse.ldmxcsr", flushing.address()))
+        yield
+        t.do(t.call("void", "x86.sse.ldmxcsr", before.address()))
+    else:
+        mode = t.task.derived(t.call(I64, "aarch64.get.fpcr"))
+        t.do(t.call("void", "aarch64.set.fpcr", mode | _ARM_FLUSH))
+        yield
+        t.do(t.call("void", "aarch64.set.fpcr", mode))
 
 
 @cache

@@ -1,90 +1,115 @@
 """A small tracer: running a kernel's Python loop nest once writes it out as LLVM vector code.
 
 Python's own loops and conditions are unrolled and decided while tracing; `Trace.range` and `Trace.when` are
-the ones that remain at run time. Offsets count floats.
+the ones that remain at run time. Offsets count floats. The code is written as text, which is several times
+quicker than building it from llvmlite's objects.
 """
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeAlias
 
-from llvmlite import ir
+import numpy as np
 
 from resnet_cli.backends.native.jit.target import Target
 
-BIT, I32, I64, F32, F64 = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()
-ADDRESS = F32.as_pointer()
-KERNEL = ir.FunctionType(ir.VoidType(), [ADDRESS.as_pointer(), I64, I64])  # (arguments, task, thread)
+BIT, I32, I64, F32, F64 = "i1", "i32", "i64", "float", "double"
 LINE = 16  # floats in a cache line
+_IN_NAMES = {I32: "i32", F32: "f32", F64: "f64"}  # as LLVM's functions spell them
 
 Index: TypeAlias = "Value | int"
 Mask: TypeAlias = "Value | None"  # which lanes count; None for all
 
 
-def _arithmetic(integer: str, real: str = "", swap: bool = False) -> Callable[[Value, Value | float], Value]:
+def _arithmetic(
+    integer: str, real: str = "", neutral: int | None = None, swap: bool = False
+) -> Callable[[Value, Value | float], Value]:
     def method(self: Value, other: Value | float) -> Value:
-        a, b = self.trace.unify(*((other, self) if swap else (self, other)))
-        if not self.is_real:
-            return Value(self.trace, getattr(self.trace.builder, integer)(a, b))
-        return Value(self.trace, getattr(self.trace.builder, real)(a, b, flags=["contract"]))
+        if other == neutral and not self.is_real:
+            return self
+        a, b = self.trace.unify(other, self) if swap else self.trace.unify(self, other)
+        return a.derived(f"{real} contract {a}, {b.name}" if a.is_real else f"{integer} {a}, {b.name}")
 
     return method
 
 
-def _comparison(symbol: str) -> Callable[[Value, Value | float], Value]:
+def _comparison(relation: str) -> Callable[[Value, Value | float], Value]:
     def method(self: Value, other: Value | float) -> Value:
-        builder = self.trace.builder
-        compare = builder.fcmp_ordered if self.is_real else builder.icmp_signed
-        return Value(self.trace, compare(symbol, *self.trace.unify(self, other)))
+        a, b = self.trace.unify(self, other)
+        test = "fcmp o" if a.is_real else "icmp " if relation == "eq" else "icmp s"
+        return a.derived(f"{test}{relation} {a}, {b.name}", BIT)
 
     return method
 
 
-@dataclass(frozen=True, eq=False)
 class Value:
     """A run-time integer, condition or vector. Division of integers assumes that they are not negative."""
 
-    trace: Trace
-    ir: Any
+    __slots__ = "element", "is_real", "is_vector", "name", "trace", "type"
 
-    __add__ = __radd__ = _arithmetic("add", "fadd")
-    __mul__ = __rmul__ = _arithmetic("mul", "fmul")
-    __sub__, __rsub__ = _arithmetic("sub", "fsub"), _arithmetic("sub", "fsub", swap=True)
-    __truediv__, __floordiv__, __mod__ = _arithmetic("", "fdiv"), _arithmetic("udiv"), _arithmetic("urem")
-    __and__, __xor__, __rshift__ = _arithmetic("and_"), _arithmetic("xor"), _arithmetic("lshr")
-    __lt__, __le__, __gt__, __ge__, equals = map(_comparison, ("<", "<=", ">", ">=", "=="))
+    def __init__(self, trace: Trace, name: str, element: str, is_vector: bool) -> None:
+        self.trace, self.name, self.element, self.is_vector = trace, name, element, is_vector
+        self.type = trace.vector_type(element) if is_vector else element
+        self.is_real = element in (F32, F64)
 
-    @property
-    def is_real(self) -> bool:
-        return getattr(self.ir.type, "element", None) in (F32, F64)
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
 
-    def to(self, element: Any) -> Value:
+    __add__ = __radd__ = _arithmetic("add", "fadd", neutral=0)
+    __mul__ = __rmul__ = _arithmetic("mul", "fmul", neutral=1)
+    __sub__, __rsub__ = _arithmetic("sub", "fsub", neutral=0), _arithmetic("sub", "fsub", swap=True)
+    __truediv__ = _arithmetic("", "fdiv")
+    __floordiv__, __mod__ = _arithmetic("udiv", neutral=1), _arithmetic("urem")
+    __and__, __or__, __xor__ = _arithmetic("and"), _arithmetic("or"), _arithmetic("xor")
+    __lshift__, __rshift__, signed_shift = _arithmetic("shl"), _arithmetic("lshr"), _arithmetic("ashr")
+    __lt__, __le__, __gt__, __ge__, equals = map(_comparison, ("lt", "le", "gt", "ge", "eq"))
+
+    def derived(self, instruction: str, element: str = "") -> Value:
+        """The result of an instruction, with as many lanes as this value and by default its type."""
+        return Value(self.trace, self.trace.emit(instruction), element or self.element, self.is_vector)
+
+    def cast(self, method: str, element: str) -> Value:
+        kind = self.trace.vector_type(element) if self.is_vector else element
+        return self.derived(f"{method} {self} to {kind}", element)
+
+    def to(self, element: str) -> Value:
         """This vector in float32 or float64."""
-        convert = self.trace.builder.fpext if element == F64 else self.trace.builder.fptrunc
-        return Value(self.trace, convert(self.ir, self.trace.vector_type(element)))
+        return (
+            self if element == self.element else self.cast("fpext" if element == F64 else "fptrunc", element)
+        )
 
     def words(self) -> Value:
         """This vector's whole numbers as 32-bit integers."""
-        return Value(self.trace, self.trace.builder.fptosi(self.ir, self.trace.vector_type(I32)))
+        return self.cast("fptosi", I32)
 
     def floats(self) -> Value:
-        return Value(self.trace, self.trace.builder.sitofp(self.ir, self.trace.vector_type(F32)))
+        return self.cast("sitofp", F32)
+
+    def bits_as(self, element: str) -> Value:
+        return self.cast("bitcast", element)
+
+    def apply(self, function: str) -> Value:
+        """One of LLVM's functions of a vector, such as sqrt."""
+        return self.derived(self.trace.call(self.type, f"{function}.{self.trace.suffix(self.element)}", self))
 
 
-@dataclass(frozen=True, eq=False)
 class Pointer:
     """An address of floats. Indexing loads and stores whole vectors."""
 
-    trace: Trace
-    ir: Any
+    __slots__ = "_base", "_offset", "trace"
+
+    def __init__(self, trace: Trace, base: str, offset: int = 0) -> None:
+        self.trace, self._base, self._offset = trace, base, offset  # constants add up without any code
 
     def __add__(self, offset: Index) -> Pointer:
-        if isinstance(offset, int) and offset == 0:
-            return self
-        return Pointer(self.trace, self.trace.builder.gep(self.ir, [_integer(offset)]))
+        if isinstance(offset, Value):
+            moved = self.trace.emit(f"getelementptr float, ptr {self._base}, {offset}")
+            return Pointer(self.trace, moved, self._offset)
+        return Pointer(self.trace, self._base, self._offset + offset)
 
     def __getitem__(self, offset: Index) -> Value:
         return (self + offset).load()
@@ -92,64 +117,105 @@ class Pointer:
     def __setitem__(self, offset: Index, value: Value) -> None:
         (self + offset).store(value)
 
-    def load(self, mask: Mask = None, element: Any = F32) -> Value:
+    def address(self) -> str:
+        if not self._offset:
+            return f"ptr {self._base}"
+        return "ptr " + self.trace.emit(f"getelementptr float, ptr {self._base}, i64 {self._offset}")
+
+    def load(self, mask: Mask = None, element: str = F32) -> Value:
         """Lanes outside `mask` are not touched, and read as zero."""
-        kind = self.trace.vector_type(element)
-        address = self.trace.builder.bitcast(self.ir, kind.as_pointer())
+        t, kind = self.trace, self.trace.vector_type(element)
         if mask is None:
-            return Value(self.trace, self.trace.builder.load(address, align=4))
-        return self.trace.intrinsic("masked.load", kind, kind, address, I32(4), mask.ir, kind(None))
+            return Value(t, t.emit(f"load {kind}, {self.address()}, align 4"), element, True)
+        function, zeros = f"masked.load.{t.suffix(element)}.p0", t.constant(0, element)
+        return zeros.derived(t.call(kind, function, self.address(), "i32 4", mask, zeros))
 
     def store(self, value: Value, mask: Mask = None) -> None:
-        address = self.trace.builder.bitcast(self.ir, value.ir.type.as_pointer())
+        t = self.trace
         if mask is None:
-            self.trace.builder.store(value.ir, address, align=4)
+            t.do(f"store {value}, {self.address()}, align 4")
         else:
-            self.trace.intrinsic(
-                "masked.store", value.ir.type, ir.VoidType(), value.ir, address, I32(4), mask.ir
+            t.do(
+                t.call(
+                    "void", f"masked.store.{t.suffix(value.element)}.p0", value, self.address(), "i32 4", mask
+                )
             )
+
+    def scalar(self, element: str = F32) -> Value:
+        return Value(self.trace, self.trace.emit(f"load {element}, {self.address()}"), element, False)
 
     def broadcast(self) -> Value:
         """One float in every lane."""
-        return self.trace.splat(self.trace.builder.load(self.ir))
+        return self.trace.splat(self.scalar())
 
     def prefetch(self, floats: int) -> None:
         """Ask for the next `floats` in the second-level cache. Any address is safe."""
-        for line in self.trace.range(0, floats, LINE):
-            self.trace.intrinsic("prefetch", None, ir.VoidType(), (self + line).ir, I32(0), I32(2), I32(1))
+        t = self.trace
+        for line in t.range(0, floats, LINE):
+            t.do(t.call("void", "prefetch.p0", (self + line).address(), "i32 0", "i32 2", "i32 1"))
 
 
 class Variable:
     """A value that changes in loops and conditions; LLVM keeps it in a register."""
 
+    _latest: Value  # as read or written in the block `_block`
+    _block: str
+
     def __init__(self, initial: Value) -> None:
-        self._trace = initial.trace
-        self._slot = self._trace.entry.alloca(initial.ir.type)
+        self._trace, self._slot = initial.trace, initial.trace.at_entry(f"alloca {initial.type}")
         self.value = initial
 
     @property
     def value(self) -> Value:
-        return Value(self._trace, self._trace.builder.load(self._slot))
+        if self._block != self._trace.block:  # other paths may lead here
+            self._latest = self._latest.derived(f"load {self._latest.type}, ptr {self._slot}")
+            self._block = self._trace.block
+        return self._latest
 
     @value.setter
     def value(self, value: Value) -> None:
-        self._trace.builder.store(value.ir, self._slot)
+        self._trace.do(f"store {value}, ptr {self._slot}")
+        self._latest, self._block = value, self._trace.block
 
 
 class Trace:
-    """One kernel being written. It is called once for each `task`, by some `thread`."""
+    """One kernel being written: void(arguments, task, thread). It is called once for each task."""
 
     def __init__(self, name: str, target: Target, arguments: Sequence[str]) -> None:
-        self._arguments = arguments
-        self.target, self.lanes, self.module = target, target.lanes, ir.Module()
-        function = ir.Function(self.module, KERNEL, name)
-        self.entry, self.builder = (ir.IRBuilder(function.append_basic_block()) for _ in range(2))
-        self.entry.position_before(self.entry.branch(self.builder.block))
-        self.task, self.thread = (Value(self, argument) for argument in function.args[1:])
+        self.target, self.lanes, self._name, self._arguments = target, target.lanes, name, arguments
+        self.task, self.thread = Value(self, "%task", I64, False), Value(self, "%thread", I64, False)
+        self.block = "start"  # the label of the code that is being written
+        self._globals: dict[str, str] = {}
+        self._addresses: dict[int, Pointer] = {}
+        self._entry: list[str] = []
+        self._body: list[str] = []
 
     def finish(self) -> str:
-        self.builder.ret_void()
-        return str(self.module)
+        head = f"define void @{self._name}(ptr %arguments, i64 %task, i64 %thread) nounwind {{"
+        lines = [*self._globals.values(), head, *self._entry, "br label %start", "start:", *self._body]
+        return "\n".join(lines) + "\nret void\n}\n"
+
+    def emit(self, instruction: str) -> str:
+        """Write an instruction that has a result, and return the result's name."""
+        name = f"%v{len(self._body)}"
+        self._body.append(f"{name} = {instruction}")
+        return name
+
+    def do(self, instruction: str) -> None:
+        self._body.append(instruction)
+
+    def at_entry(self, instruction: str) -> str:
+        name = f"%e{len(self._entry)}"
+        self._entry.append(f"{name} = {instruction}")
+        return name
+
+    def call(self, result: str, function: str, *args: Value | str) -> str:
+        """The instruction that calls one of LLVM's functions. An argument in text is a type and a value."""
+        typed = list(map(str, args))
+        if function not in self._globals:
+            types = (arg.type if isinstance(arg, Value) else arg.split()[0] for arg in args)
+            self._globals[function] = f"declare {result} @llvm.{function}({', '.join(types)})"
+        return f"call {result} @llvm.{function}({', '.join(typed)})"
 
     def argument(self, name: str) -> Pointer:
         return self._address(self._arguments.index(name))
@@ -159,20 +225,20 @@ class Trace:
         return self._address(len(self._arguments) + place)
 
     def _address(self, place: int) -> Pointer:
-        return Pointer(self, self.entry.load(self.entry.gep(self.entry.function.args[0], [I64(place)])))
+        if place not in self._addresses:
+            slot = self.at_entry(f"getelementptr ptr, ptr %arguments, i64 {place}")
+            self._addresses[place] = Pointer(self, self.at_entry(f"load ptr, ptr {slot}"))
+        return self._addresses[place]
 
     def buffer(self, floats: int) -> Pointer:
         """A small array on the stack."""
-        slot = self.entry.alloca(F32, floats)
-        slot.align = 64
-        return Pointer(self, slot)
+        return Pointer(self, self.at_entry(f"alloca [{floats} x float], align 64"))
 
     def table(self, values: Sequence[int]) -> Callable[[Index], Value]:
         """A constant list that can be indexed at run time."""
-        kind = ir.ArrayType(I64, len(values))
-        data = ir.GlobalVariable(self.module, kind, self.module.get_unique_name("table"))
-        data.initializer, data.global_constant, data.linkage = kind(list(values)), True, "private"
-        return lambda index: Value(self, self.builder.load(self.builder.gep(data, [I64(0), _integer(index)])))
+        name, items = f"@table{len(self._globals)}", ", ".join(f"i64 {value}" for value in values)
+        self._globals[name] = f"{name} = private constant [{len(values)} x i64] [{items}]"
+        return lambda index: (Pointer(self, name) + index * 2).scalar(I64)
 
     def range(self, start: Index, stop: Index, step: int = 1) -> Iterator[Index]:
         """A run-time loop: the body of the Python `for` is traced once."""
@@ -180,14 +246,32 @@ class Trace:
             yield from range(start, stop, step)
             return
         counter = Variable(self.integer(start))
-        body, after = self.builder.append_basic_block(), self.builder.append_basic_block()
-        self.builder.cbranch((counter.value < stop).ir, body, after)
-        self.builder.position_at_end(body)
-        index = counter.value
-        yield index
-        counter.value = following = index + step
-        self.builder.cbranch((following < stop).ir, body, after)
-        self.builder.position_at_end(after)
+        for _ in self.repeat(lambda: counter.value < stop):
+            index = counter.value
+            yield index
+            counter.value = index + step
+
+    def repeat(self, condition: Callable[[], Value]) -> Iterator[None]:
+        """A run-time `while`."""
+        body, after = self._labels()
+        self._branch(condition(), body, after, then=body)
+        yield
+        self._branch(condition(), body, after, then=after)
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        body, after = self._labels()
+        self._branch(condition, body, after, then=body)
+        yield
+        self._branch(Value(self, "true", BIT, False), after, after, then=after)
+
+    def _labels(self) -> tuple[str, str]:
+        return f"body{len(self._body)}", f"after{len(self._body)}"
+
+    def _branch(self, condition: Value, yes: str, no: str, then: str) -> None:
+        self.do(f"br label %{yes}" if yes == no else f"br {condition}, label %{yes}, label %{no}")
+        self.do(f"{then}:")
+        self.block = then
 
     def unrolled(self, count: int, copies: int) -> Iterator[tuple[Index, int]]:
         """0 to `count` as (run-time base, constant offset), with `copies` of the body in the loop."""
@@ -206,35 +290,32 @@ class Trace:
 
     def vacate_registers(self) -> None:
         """Let no vector register be held across this point. It costs no instruction."""
-        family = "xmm" if self.target.triple.startswith("x86") else "v"
+        family = "xmm" if self.target.is_x86 else "v"
         clobbered = ",".join(f"~{{{family}{number}}}" for number in range(self.target.registers))
-        self.builder.asm(ir.FunctionType(ir.VoidType(), []), "", clobbered, [], side_effect=True)
-
-    def when(self, condition: Value) -> AbstractContextManager[Any]:
-        return self.builder.if_then(condition.ir)  # type: ignore[no-any-return]
+        self.do(f'call void asm sideeffect "", "{clobbered}"()')
 
     def integer(self, index: Index) -> Value:
-        return Value(self, _integer(index))
+        return index if isinstance(index, Value) else Value(self, str(index), I64, False)
 
-    def constant(self, number: float, element: Any = F32) -> Value:
-        return Value(self, self.vector_type(element)([element(float(number))] * self.lanes))
+    def constant(self, number: float, element: str = F32) -> Value:
+        return Value(self, f"splat ({element} {_literal(repr(float(number)), element)})", element, True)
 
     def real(self, index: Index) -> Value:
         """An integer as a float in every lane."""
-        return self.splat(self.builder.sitofp(_integer(index), F32))
+        return self.splat(self.integer(index).floats())
 
     def counting(self, first: Index) -> Value:
         """32-bit integers that count up from `first`."""
-        lanes = Value(self, self.vector_type(I32)(list(range(self.lanes))))
-        return lanes + self.splat(self.builder.trunc(_integer(first), I32))
+        return self._words(range(self.lanes)) + self.splat(self.integer(first).cast("trunc", I32))
 
     def lanes_between(self, start: Index, stop: Index) -> Value:
-        lanes = self.counting(0)
-        first, last = (self.splat(self.builder.trunc(_integer(at), I32)) for at in (start, stop))
+        lanes = self._words(range(self.lanes))
+        first, last = (self.splat(self.integer(at).cast("trunc", I32)) for at in (start, stop))
         return (lanes >= first) & (lanes < last)
 
     def where(self, condition: Value, a: Value | float, b: Value | float) -> Value:
-        return Value(self, self.builder.select(condition.ir, *self.unify(a, b)))
+        a, b = self.unify(a, b)
+        return a.derived(f"select {condition}, {a}, {b}")
 
     def maximum(self, a: Value, b: Value | float) -> Value:
         """`a` if that is NaN."""
@@ -245,33 +326,46 @@ class Trace:
 
     def shuffle(self, a: Value, b: Value, lanes: Sequence[int]) -> Value:
         """The given lanes of `a` followed by `b`."""
-        return Value(self, self.builder.shuffle_vector(a.ir, b.ir, self.vector_type(I32)(list(lanes))))
+        return a.derived(f"shufflevector {a}, {b}, {self._words(lanes)}")
 
-    def splat(self, scalar: Any) -> Value:
-        vector = Value(self, self.builder.insert_element(self.vector_type(scalar.type)(None), scalar, I32(0)))
-        return self.shuffle(vector, vector, [0] * self.lanes)
+    def splat(self, scalar: Value) -> Value:
+        kind = self.vector_type(scalar.element)
+        first = self.emit(f"insertelement {kind} poison, {scalar}, i32 0")
+        every = self.emit(
+            f"shufflevector {kind} {first}, {kind} poison, {self.vector_type(I32)} zeroinitializer"
+        )
+        return Value(self, every, scalar.element, True)
 
-    def vector_type(self, element: Any) -> Any:
-        return ir.VectorType(element, self.lanes)
+    def _words(self, numbers: Sequence[int]) -> Value:
+        return Value(self, f"<{', '.join(f'i32 {number}' for number in numbers)}>", I32, True)
 
-    def intrinsic(self, name: str, vector: Any, result: Any, *args: Any) -> Value:
-        """Call one of LLVM's functions, whose full name lists the vector and pointer types that it is for."""
-        name = f"llvm.{name}" + (f".v{vector.count}{vector.element.intrinsic_name}" if vector else "")
-        if any(arg.type.is_pointer for arg in args):
-            name += ".p0"
-        signature = ir.FunctionType(result, [arg.type for arg in args])
-        function = self.module.globals.get(name) or ir.Function(self.module, signature, name)
-        return Value(self, self.builder.call(function, args))
+    def vector_type(self, element: str) -> str:
+        return f"<{self.lanes} x {element}>"
 
-    def unify(self, *values: Value | float) -> list[Any]:
-        """Operands of one type: numbers take the others' type, and float64 wins over float32."""
-        traced = [value for value in values if isinstance(value, Value)]
-        if not any(value.is_real for value in traced):
-            kind = traced[0].ir.type if traced else I64
-            return [value.ir if isinstance(value, Value) else kind(value) for value in values]
-        element = F64 if any(value.ir.type.element == F64 for value in traced) else F32
-        return [(v.to(element) if isinstance(v, Value) else self.constant(v, element)).ir for v in values]
+    def suffix(self, element: str) -> str:
+        """What LLVM appends to the name of a function of such vectors."""
+        return f"v{self.lanes}{_IN_NAMES[element]}"
+
+    def unify(self, a: Value | float, b: Value | float) -> tuple[Value, Value]:
+        """Operands of one type: a number takes the other's type, and float64 wins over float32."""
+        if isinstance(a, Value) and isinstance(b, Value):
+            return (a, b) if a.element == b.element else (a.to(F64), b.to(F64))
+        like = a if isinstance(a, Value) else b if isinstance(b, Value) else self.task
+        return self._like(a, like), self._like(b, like)
+
+    def _like(self, number: Value | float, other: Value) -> Value:
+        if isinstance(number, Value):
+            return number
+        if other.is_vector:
+            return self.constant(number, other.element)
+        return Value(self, str(number), other.element, False)
 
 
-def _integer(index: Index) -> Any:
-    return index.ir if isinstance(index, Value) else I64(index)
+@cache
+def _literal(number: str, element: str) -> str:
+    """LLVM takes any float as the bits of a float64. The key is text, since 0.0 equals -0.0."""
+    if element == I32:
+        return str(int(float(number)))
+    with np.errstate(over="ignore"):
+        rounded = np.float32(number) if element == F32 else float(number)
+    return "0x" + struct.pack(">d", rounded).hex().upper()

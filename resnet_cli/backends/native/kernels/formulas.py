@@ -72,7 +72,7 @@ class Column:
             return results[slot.place] if slot.span == "result" else self.fixed[slot]
 
         # Sums arrive in float64, and a variance needs its constants to match.
-        element = results[0].ir.type.element if results else F32
+        element = results[0].element if results else F32
 
         def apply(function: str, *args: Any) -> Value:
             return self.t.constant(args[0], element) if function == "constant" else FUNCTIONS[function](*args)
