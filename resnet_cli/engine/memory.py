@@ -1,6 +1,6 @@
 """Memory planning: tensors whose lifetimes do not overlap share one arena."""
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from itertools import accumulate
@@ -67,23 +67,38 @@ class _Arena:
 
     def __init__(self) -> None:
         self.size = 0
-        self.gaps: list[tuple[int, int]] = []  # (start, stop), in order, never touching
+        # The gaps never touch. They are found by size, by start and by stop.
+        self._by_size: list[tuple[int, int]] = []  # (size, start), in order
+        self._stop_of: dict[int, int] = {}
+        self._start_of: dict[int, int] = {}
 
     def take(self, size: int) -> int:
-        fitting = [(stop - start, start, stop) for start, stop in self.gaps if stop - start >= size]
-        if fitting:
-            _, start, stop = min(fitting)
-            self.gaps.remove((start, stop))
-            if start + size < stop:
-                insort(self.gaps, (start + size, stop))
+        best = bisect_left(self._by_size, (size, 0))
+        if best < len(self._by_size):
+            room, start = self._by_size[best]
+            self._remove_gap(start)
+            if room > size:
+                self.give_back(start + size, room - size)
             return start
-        start = self.gaps.pop()[0] if self.gaps and self.gaps[-1][1] == self.size else self.size
+        start = self._start_of.get(self.size, self.size)  # a gap at the end can grow
+        if start < self.size:
+            self._remove_gap(start)
         self.size = start + size
         return start
 
     def give_back(self, start: int, size: int) -> None:
         stop = start + size
-        for gap in [gap for gap in self.gaps if gap[1] == start or gap[0] == stop]:
-            self.gaps.remove(gap)
-            start, stop = min(start, gap[0]), max(stop, gap[1])
-        insort(self.gaps, (start, stop))
+        if stop in self._stop_of:
+            stop = self._remove_gap(stop)
+        if start in self._start_of:
+            start = self._start_of[start]
+            self._remove_gap(start)
+        self._stop_of[start], self._start_of[stop] = stop, start
+        insort(self._by_size, (stop - start, start))
+
+    def _remove_gap(self, start: int) -> int:
+        """Returns its stop."""
+        stop = self._stop_of.pop(start)
+        del self._start_of[stop]
+        del self._by_size[bisect_left(self._by_size, (stop - start, start))]
+        return stop

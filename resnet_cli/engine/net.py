@@ -10,6 +10,7 @@ import numpy as np
 from resnet_cli import backends
 from resnet_cli.config import schema as pb
 from resnet_cli.config import suggest
+from resnet_cli.engine.garbage import collector_paused
 from resnet_cli.engine.limits import check_memory
 from resnet_cli.engine.model import Model, warn_about
 from resnet_cli.engine.parameters import ParameterStore
@@ -30,6 +31,7 @@ class Net:
     named in `keep`. Arrays are the back end's, except those of `blobs`.
     """
 
+    @collector_paused()
     def __init__(
         self,
         definition: pb.NetParameter,

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from resnet_cli.backends.base import Backend, Call, Step
+from resnet_cli.engine.garbage import collector_paused
 from resnet_cli.engine.memory import plan_memory
 from resnet_cli.ops.graph import Array, Tensor, ancestors, laid_out
 
@@ -14,6 +15,7 @@ class Plan:
     are set apart in `preparation`, to be run only when those change.
     """
 
+    @collector_paused()
     def __init__(
         self,
         backend: Backend,
@@ -42,6 +44,7 @@ class Program(Plan):
     pointwise, and the leaf's last reader.
     """
 
+    @collector_paused()
     def __init__(
         self,
         backend: Backend,

@@ -130,16 +130,17 @@ def sign(x: Expr) -> Expr:
 def terms(roots: Iterable[Expr]) -> list[Expr]:
     """Every distinct subexpression, each after its children."""
     found: dict[Expr, None] = {}
-
-    def visit(expr: Expr) -> None:
-        if expr not in found:
-            for child in expr.children:
-                visit(child)
-            found[expr] = None
-
-    for root in roots:
-        visit(root)
+    _add_terms(roots, found)
     return list(found)
+
+
+def _add_terms(exprs: Iterable[Expr], found: dict[Expr, None]) -> None:
+    for expr in exprs:
+        if not expr.children:
+            found[expr] = None
+        elif expr not in found:
+            _add_terms(expr.children, found)
+            found[expr] = None
 
 
 def operand_keys(roots: Iterable[Expr]) -> list[Any]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from resnet_cli.ops.formula import (
     Expr,
@@ -15,6 +16,8 @@ from resnet_cli.ops.formula import (
     substitute,
 )
 from resnet_cli.ops.graph import Array, Gradients, Namespace, Node, Op, Shape, Tensor
+
+_FORMULAS_KEPT = 1024  # deep and unrolled nets repeat a few formulas thousands of times
 
 
 def pointwise(formula: Callable[..., Term], *inputs: Tensor, shape: Shape | None = None) -> Tensor:
@@ -32,7 +35,8 @@ def pointwise_many(
     """Several results in one pass. All inputs are read first, so a result may share an input's storage."""
     if shape is None:
         shape = max((x.shape for x in inputs), key=lambda shape: (math.prod(shape), len(shape)))
-    return _from_exprs([as_expr(term) for term in formula(*map(operand, inputs))], shape)
+    operands = (operand(inputs.index(x)) for x in inputs)
+    return _from_exprs(tuple(map(as_expr, formula(*operands))), inputs, shape)
 
 
 def filled(shape: Shape, value: float) -> Tensor:
@@ -55,10 +59,29 @@ def broadcasts(part: Shape, whole: Shape) -> bool:
     return part in spans or math.prod(part) == 1
 
 
-def _from_exprs(exprs: Sequence[Expr], shape: Shape) -> tuple[Tensor, ...]:
-    """A node for expressions whose operands are tensors. Only those that it reads become its inputs."""
-    inputs = operand_keys(exprs)
-    return Pointwise(tuple(substitute(exprs, lambda x: operand(inputs.index(x)))), shape).apply(*inputs)
+def _from_exprs(exprs: tuple[Expr, ...], tensors: Sequence[Tensor], shape: Shape) -> tuple[Tensor, ...]:
+    """A node for expressions whose operand k is `tensors[k]`. Only those that it reads become its inputs."""
+    op, places = _op_for(exprs, shape)
+    return op.apply(*(tensors[place] for place in places))
+
+
+@lru_cache(_FORMULAS_KEPT)
+def _op_for(exprs: tuple[Expr, ...], shape: Shape) -> tuple["Pointwise", list[int]]:
+    places = operand_keys(exprs)
+    return Pointwise(tuple(substitute(exprs, lambda place: operand(places.index(place)))), shape), places
+
+
+@lru_cache(_FORMULAS_KEPT)
+def _shares(exprs: tuple[Expr, ...], inputs: int, flowing: tuple[int, ...]) -> dict[int, Expr]:
+    """Each input's gradient, from those of the `flowing` outputs.
+
+    The operands are the inputs, then all outputs, then the gradients of the flowing ones.
+    """
+    shares: dict[int, Expr] = {}
+    for dy, output in enumerate(flowing, inputs + len(exprs)):
+        for place, share in derivatives(exprs[output], operand(inputs + output), operand(dy)):
+            shares[place] = shares[place] + share if place in shares else share
+    return shares
 
 
 @dataclass(frozen=True)
@@ -89,19 +112,17 @@ class Pointwise(Op):
         return tuple(evaluate(self.exprs, load, apply))
 
     def gradients(self, node: Node, dys: Gradients, wanted: Sequence[bool]) -> Gradients:
-        shares: dict[Tensor, Expr] = {}
-        exprs = substitute(self.exprs, lambda index: operand(node.inputs[index]))
-        for expr, y, dy in zip(exprs, node.outputs, dys, strict=True):
-            for x, share in derivatives(expr, operand(y), operand(dy)) if dy else ():
-                shares[x] = shares[x] + share if x in shares else share
+        shares = _shares(self.exprs, len(node.inputs), tuple(output for output, dy in enumerate(dys) if dy))
+        tensors = [*node.inputs, *node.outputs, *filter(None, dys)]
         return [
-            self._summed(shares[x], x.shape) if want and x in shares else None
-            for x, want in zip(node.inputs, wanted, strict=True)
+            self._summed(shares[place], tensors, x.shape) if wanted[place] and place in shares else None
+            for place, x in enumerate(node.inputs)
         ]
 
-    def _summed(self, share: Expr, shape: Shape) -> Tensor:
+    def _summed(self, share: Expr, tensors: Sequence[Tensor], shape: Shape) -> Tensor:
         """`share` as a tensor, summed over the axes along which an operand of `shape` was broadcast."""
-        full: Tensor = share.args[0] if share.function == "operand" else _from_exprs([share], self.shape)[0]
+        is_plain = share.function == "operand"
+        full: Tensor = tensors[share.args[0]] if is_plain else _from_exprs((share,), tensors, self.shape)[0]
         if shape == self.shape:
             return full
         if shape == self.shape[1:2] and shape:

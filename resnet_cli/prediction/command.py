@@ -1,6 +1,7 @@
 """The likeliest classes of image files."""
 
 import itertools
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from resnet_cli.data.sources.folders import find_images
-from resnet_cli.data.sources.screening import in_parallel
+from resnet_cli.data.sources.screening import in_parallel_chunks
+from resnet_cli.data.sources.source import Indices, chunks
 from resnet_cli.errors import ResnetError
 from resnet_cli.files import PathName, as_list
 from resnet_cli.ops.classes import TopK
@@ -19,6 +21,7 @@ from resnet_cli.prediction.classifier import Classifier
 
 Places: TypeAlias = PathName | Sequence[PathName]
 FEW_IMAGES = 4
+_VALUES_PER_TASK = 1 << 19  # small images are prepared together, since each call has a fixed cost
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,17 @@ def predictions(
     size = classifier.batch_size_for(len(files))
     while batch := list(itertools.islice(prepared, size)):
         probabilities = classifier.probabilities([image for _, image in batch], size)
-        labels, best = TopK(1, min(top, len(names))).forward(np, probabilities)  # ties fall as in a test
+        labels, best = _likeliest(probabilities, min(top, len(names)))
         for (file, _), own, values in zip(batch, labels.tolist(), best.tolist(), strict=True):
             yield Prediction(file, [names[label] for label in own], own, values)
+
+
+def _likeliest(probabilities: Array, count: int) -> tuple[Array, Array]:
+    """Each row's best labels and their probabilities. Only the classes that some row needs are sorted."""
+    least = np.partition(probabilities, -count, axis=1)[:, -count, None]
+    candidates = np.flatnonzero((probabilities >= least).any(axis=0))
+    places, best = TopK(1, count).forward(np, probabilities[:, candidates])  # ties fall as in a test
+    return candidates[places], best
 
 
 def _prepared(
@@ -80,13 +91,21 @@ def _prepared(
 ) -> Iterator[tuple[str, Array]]:
     """Each file with its input (C, h, w). Threads decode ahead of the net."""
 
-    def prepare(index: int) -> Array | ResnetError:
+    def prepare(indices: Indices) -> list[Array | ResnetError]:
         try:
-            return classifier.preprocessor([files[index]])[0]
+            return list(classifier.preprocessor([files[index] for index in indices]))
         except ResnetError as problem:
-            return problem
+            if len(indices) == 1:
+                return [problem]
+            return [image for alone in chunks(indices, 1) for image in prepare(alone)]
 
-    images = in_parallel(prepare, np.arange(len(files)), classifier.net.backend.threads)
+    threads = classifier.net.backend.threads
+    per_task = max(
+        1, min(_VALUES_PER_TASK // math.prod(classifier.preprocessor.shape), len(files) // threads, 64)
+    )
+    images = itertools.chain.from_iterable(
+        in_parallel_chunks(prepare, np.arange(len(files)), per_task, threads)
+    )
     for file, image in zip(files, images, strict=True):
         if not isinstance(image, ResnetError):
             yield file, image
