@@ -23,11 +23,10 @@ from resnet_cli.backends.native.jit.target import host_target
 from resnet_cli.config import schema as pb
 from resnet_cli.config import to_text
 from resnet_cli.exports.command import to_onnx
-from scripts.benchmarks import nets, ours, rivals
-from scripts.benchmarks.harness import TABLE_HEAD, Contender, command, milliseconds, race, report
+from scripts.benchmarks import commands, nets, ours, rivals
+from scripts.benchmarks.harness import RESNET, TABLE_HEAD, Contender, command, milliseconds, race, report
 from scripts.benchmarks.nets import Case
 
-RESNET = [sys.executable, "-m", "resnet_cli"]
 GROUPS = [
     "headline",
     "family",
@@ -42,6 +41,9 @@ GROUPS = [
     "start",
     "snapshot",
     "epochs",
+    "tools",
+    "sequences",
+    "classes",
 ]
 
 
@@ -173,6 +175,18 @@ class Benchmark:
             self._epoch(
                 "flower JPEGs", nets.RESNET18_PLAIN, folder / "jpeg", rivals.Photos, flowers / "train", None
             )
+
+    def tools(self) -> None:
+        if not (self.data and self.caffe):
+            click.echo("| data tools: left out, since they need -data and CAFFE_PREFIX | | | |")
+            return
+        commands.data_tools(self.data / "flowers" / "train", self.caffe / "bin", self.rounds)
+
+    def sequences(self) -> None:
+        commands.long_sequences(self.rounds)
+
+    def classes(self) -> None:
+        commands.many_classes(self.rounds)
 
     def _epoch(self, what: str, case: Case, run: Path, kind: type, train: Path, test: Path | None) -> None:
         sides = {"ours": Contender(partial(ours.epoch, run / "solver.cfg", bool(test)))}

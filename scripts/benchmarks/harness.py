@@ -7,6 +7,7 @@ import os
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -18,6 +19,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 Action = Callable[[], object]
+RESNET = [sys.executable, "-m", "resnet_cli"]
 TABLE_HEAD = "| what | ours, ms | others, ms | ratio |\n| --- | ---: | --- | ---: |"
 TURN_SECONDS = 0.6
 SETTLING_SECONDS = 0.05  # for the last contender's threads to stop spinning
