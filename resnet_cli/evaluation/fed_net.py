@@ -1,6 +1,6 @@
 """A net together with the feeds of its data layers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 
 from resnet_cli.backends import Backend
@@ -42,9 +42,15 @@ class FedNet:
         self.class_names = next((feed.class_names for feed in self.feeds if feed.class_names), class_names)
         self.preprocessing = next((feed.preprocessing for feed in self.feeds if feed.preprocessing), None)
         self.unfed = [name for name in self.net.inputs if name not in shapes]  # the caller's to fill
+        self.fill_others: Callable[[Net], None] = lambda net: None  # a way for it to do so for each batch
 
     def fill(self, position: int, stride: int, net: Net | None = None) -> None:
         """Load the batch at `position` into the net, or into its twin `net`. The next one is `stride` on."""
+        self.read(position, stride, net)
+        self.fill_others(net or self.net)
+
+    def read(self, position: int, stride: int, net: Net | None = None) -> None:
+        """The feeds' part of `fill`."""
         inputs = (net or self.net).inputs
         for feed, tops in zip(self.feeds, self._tops, strict=True):
             start, step = (samples * feed.batch_size // self.batch_size for samples in (position, stride))

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
@@ -20,6 +21,9 @@ from resnet_cli.training.best import Best
 from resnet_cli.training.reporter import Reporter
 from resnet_cli.training.snapshot import Saver
 from resnet_cli.training.solver import DivergedError, Solver
+
+if TYPE_CHECKING:
+    from resnet_cli.training.progress_bar import ProgressBar
 
 logger = logging.getLogger(__name__)
 
@@ -51,11 +55,8 @@ class Loop:
         self._tested: tuple[int, Outputs] = -1, {}
         self._next_look = 0.0
         self._interrupted = False
-        self._bar = None
-        if self._ranks.leads and sys.stderr.isatty():
-            from resnet_cli.training.progress_bar import ProgressBar
-
-            self._bar = ProgressBar(solver)
+        self._bar: ProgressBar | None = None
+        self._reporter = Reporter(solver, None, self._seconds)
 
     def run(self, already_saved: bool) -> TrainResult:
         """Train to the end. `already_saved` says that the run's files hold the present iteration."""
@@ -63,6 +64,10 @@ class Loop:
         self._saved_iter = solver.iter if already_saved else None
         with self._ranks.together():
             self._reporter = Reporter(solver, files.metrics if self._ranks.leads else None, self._seconds)
+        if self._ranks.leads and sys.stderr.isatty():
+            from resnet_cli.training.progress_bar import ProgressBar
+
+            self._bar = ProgressBar(solver)
         logger.info("Solving %s", solver.net.definition.name)
         logger.info("Learning Rate Policy: %s", self._config.lr_policy, extra=log.ROUTINE)
         with ExitStack() as running:
@@ -70,8 +75,8 @@ class Loop:
             if self._bar:
                 running.enter_context(self._bar.shown())
             try:
-                self._train()
-                self._finish()
+                self.advance(self._config.max_iter - solver.iter)
+                self.finish()
             except DivergedError as problem:
                 raise DivergedError(f"{problem}\n{self._last_snapshot()}") from None
         newest = None if self._saved_iter is None else files.model(self._saved_iter)
@@ -79,10 +84,11 @@ class Loop:
         outputs = self._tested[1] if self._tested[0] == solver.iter else {}
         return TrainResult(solver.iter, newest, best, outputs, self._interrupted, self._ranks.leads)
 
-    def _train(self) -> None:
-        solver, config = self._solver, self._config
+    def advance(self, iterations: int) -> None:
+        """Make these iterations, with all that falls due. Outside `run`, only snapshots are written."""
+        solver, config, end = self._solver, self._config, self._solver.iter + iterations
         solver.check(weights=True)
-        while solver.iter < config.max_iter and not self._interrupted:
+        while solver.iter < end and not self._interrupted:
             if self._is_due(config.test_interval) and (solver.iter or config.test_initialization):
                 self._test()
                 if self._interrupted or self._out_of_patience():
@@ -97,7 +103,7 @@ class Loop:
                 self._snapshot()
             self._serve_requests()
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         solver, config = self._solver, self._config
         solver.check(weights=True)
         if config.snapshot_after_train or self._interrupted:
@@ -115,6 +121,11 @@ class Loop:
             logger.info("Optimization stopped early. To go on, run the same command with -snapshot latest.")
         else:
             logger.info("Optimization Done.")
+
+    def snapshot(self) -> None:
+        """Save now, even if this iteration has been saved before."""
+        self._saved_iter = None
+        self._snapshot()
 
     def _is_due(self, interval: int) -> bool:
         return interval > 0 and self._solver.iter % interval == 0

@@ -188,6 +188,10 @@ class Solver:
     def _set_image_size(self, size: int | None) -> None:
         """Compile an iteration for images of this size."""
         self._image_size, self._shrunken = size, ShrunkenNet(self.net, size) if size else None
+        self.compile()
+
+    def compile(self) -> None:
+        """Join the calls of an iteration, for the net that is `running`."""
         ranks = self.ranks
         self._exchange = (
             Exchange(self.running, self.update.loss, ranks) if isinstance(ranks, MpiRanks) else None
