@@ -98,7 +98,9 @@ def many_classes(rounds: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         data, run, images = (Path(name, part) for part in ("data", "run", "images"))
         case.write_data(data)
-        command(_one_step(case.solver(data), run))()
+        solver = case.solver(data)
+        solver.net_param.layer[0].transform_param.channel_order = pb.RGB
+        command(_one_step(solver, run))()
         images.mkdir()
         rng = np.random.default_rng(0)
         for number in range(FILES):
