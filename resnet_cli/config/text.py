@@ -1,5 +1,6 @@
 """Protobuf's text format, with errors that a user can act on."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,12 +18,21 @@ _UNKNOWN_VALUE = re.compile(r'Enum type "([\w.]+)" has no value named (\S*)\.')
 _SET_TWICE = re.compile(r'should not have multiple "(\w+)" fields')
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey these
 _HINTS = {"Expected string": "Put text in straight quotes.", "got /": "A comment starts with #."}
+_PATH_FIELD = re.compile(
+    r"""(\b(?:net|train_net|test_net|snapshot_prefix|weights|source|label_source|root_folder|mean_file)\s*:\s*)"""
+    r"""("[^"\n]*"|'[^'\n]*')"""
+)
+_WRITTEN_ESCAPE = re.compile(
+    r"\\\\|\\'|\\3[0-7]{2}(?:\\2[0-7]{2})+"
+)  # a backslash, a quote, a letter in UTF-8
 _EXCERPT_LENGTH = 100
 MAX_NESTING = 32  # real files reach 5
 
 
 def parse(text: str, message: M, source: Path) -> M:
     """Fill `message` from `text`, the content of the file `source`."""
+    if os.sep == "\\":
+        text = with_windows_paths(text)
     for key, line in field_lines(text):
         if key.count(".") > MAX_NESTING:
             raise ResnetError(f"{source}:{line}: over {MAX_NESTING} braces are open. Look for missing '}}'.")
@@ -33,6 +43,19 @@ def parse(text: str, message: M, source: Path) -> M:
         line = min(problem.GetLine() or len(lines), len(lines))
         report = f"{source}:{line}: {_explain(problem)}\n    {lines[line - 1].strip()[:_EXCERPT_LENGTH]}"
         raise ResnetError(_CONTROL_CHARACTER.sub("?", report)) from None
+
+
+def with_windows_paths(text: str) -> str:
+    """Let a path be pasted as Windows shows it. Protobuf would read a tab and a line end in C:\\temp\\new.
+
+    No name on Windows has such characters. A path with only the escapes that programs write is left alone.
+    """
+
+    def mended(field: re.Match[str]) -> str:
+        is_pasted = "\\" in _WRITTEN_ESCAPE.sub("", field[2])
+        return field[1] + field[2].replace("\\", "/") if is_pasted else field[0]
+
+    return _PATH_FIELD.sub(mended, text)
 
 
 def _explain(problem: text_format.ParseError) -> str:

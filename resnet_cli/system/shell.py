@@ -23,9 +23,9 @@ def quoted(word: str | os.PathLike[str], shell: Shell | None = None) -> str:
         return text
     if shell == "powershell":  # which also ends a string at a curly quote
         return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", text) + "'"
-    # cmd expands %NAME% even between quotes, and a program reads \" as a quote that belongs to the word.
+    # cmd expands %NAME% even between quotes, but not %"NAME"%. A program reads \" as a quote in the word.
     pieces = (re.sub(r'(\\+)(?="|$)', r"\1\1", piece).replace('"', '""') for piece in text.split("%"))
-    return "^%".join(f'"{piece}"' for piece in pieces)
+    return "%".join(f'"{piece}"' for piece in pieces)
 
 
 def users_shell() -> Shell:
@@ -33,7 +33,7 @@ def users_shell() -> Shell:
         return "posix"
     import psutil
 
-    with suppress(psutil.Error):
+    with suppress(psutil.Error, OSError):
         for parent in psutil.Process().parents():
             if shell := _SHELLS.get(PureWindowsPath(parent.name()).stem.lower()):
                 return shell

@@ -11,6 +11,7 @@ import csv
 import random
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -19,7 +20,9 @@ from pathlib import Path
 from tests.support.tiny_run import train_command, weights_in, write_run
 
 ITERATIONS_PER_KILL = 40
-SIGNALS = signal.SIGKILL, signal.SIGTERM, signal.SIGINT
+# On Windows, SIGTERM ends a process at once, and the others cannot be sent to a single one.
+SIGNALS = [signal.SIGTERM] if sys.platform == "win32" else [signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
+KILLED = 1  # the status that Windows then gives
 
 
 def kill_once(command: list[str], number: signal.Signals, rng: random.Random) -> str:
@@ -32,7 +35,8 @@ def kill_once(command: list[str], number: signal.Signals, rng: random.Random) ->
         time.sleep(rng.random() * 0.002)
         run.send_signal(number)
         rest = run.stderr.read()
-    if "Traceback" in rest or (run.returncode not in (0, -number) and "Optimization Done" not in rest):
+    statuses = 0, KILLED if sys.platform == "win32" else -number
+    if "Traceback" in rest or (run.returncode not in statuses and "Optimization Done" not in rest):
         raise AssertionError(f"{number.name} ended the run with status {run.returncode}:\n{rest}")
     return "finished" if not lines[-1] else "at a snapshot" if "Snapshotting" in lines[-1] else "elsewhere"
 
@@ -49,7 +53,9 @@ def check(folder: Path, kills: int, seed: int = 0) -> Counter[str]:
         fields = dict(max_iter=iterations, snapshot=3, ema_decay=0.9, keep_last=3, test_whole_set="true")
         return train_command(solver, "-snapshot", "latest", snapshot_prefix=folder / name, **fields)
 
-    moments = Counter(kill_once(command("broken"), SIGNALS[kill % 3], rng) for kill in range(kills))
+    moments = Counter(
+        kill_once(command("broken"), SIGNALS[kill % len(SIGNALS)], rng) for kill in range(kills)
+    )
     for name in ("broken", "unbroken"):
         subprocess.run(command(name), check=True, capture_output=True)
     broken, unbroken = (folder / f"{name}_iter_{iterations}.caffemodel" for name in ("broken", "unbroken"))

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from google.protobuf import text_format
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,6 +25,7 @@ from resnet_cli.config import (
 )
 from resnet_cli.config import schema as pb
 from resnet_cli.config.loading import MAX_TEXT_BYTES
+from resnet_cli.config.text import with_windows_paths
 from resnet_cli.errors import ResnetError
 
 NET = """name: "tiny"  # layer { in a comment
@@ -105,10 +107,26 @@ def test_mistakes_name_the_line_and_the_remedy(write, old, new, message):
         load_net(write(NET.replace(old, new)))
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (r"C:\temp\new", "C:/temp/new"),
+        (r"C:\Users\Zoë's\my photos\2023", "C:/Users/Zoë's/my photos/2023"),
+        (r"\\server\share", "//server/share"),
+        ("runs\\", "runs/"),
+        (r"C:\\temp\\caf\303\251", "C:\\temp\\café"),  # as pycaffe writes it
+    ],
+)
+def test_windows_paths_may_be_pasted(typed, meant):
+    text = with_windows_paths(f'snapshot_prefix: "{typed}" lr_policy: "a\\tb"')
+    solver = text_format.Parse(text, pb.SolverParameter())
+    assert (solver.snapshot_prefix, solver.lr_policy) == (meant, "a\tb")
+
+
 def test_unreadable_files_are_named(write, tmp_path):
     for path, message in [
-        ("absent.cfg", "Cannot read absent.cfg: No such file"),
-        (tmp_path, "Is a directory"),
+        ("absent.cfg", "Cannot read absent.cfg: (No such file|File not found)"),
+        (tmp_path, "Is a directory|Permission denied"),
         (write(NET.encode("utf-16")), "not UTF-8 text"),
     ]:
         with pytest.raises(ResnetError, match=message):

@@ -175,5 +175,5 @@ def test_a_missing_standard_set_prints_its_download_command(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     with pytest.raises(ResnetError, match=r"resnet data download cifar10$"):
         read(data_layer("data/cifar-10-batches-bin", backend="CIFAR"))
-    with pytest.raises(ResnetError, match="resnet data download mnist -out 'my sets'"):
+    with pytest.raises(ResnetError, match=r"resnet data download mnist -out ['\"]my sets['\"]"):
         describe("my sets/mnist")

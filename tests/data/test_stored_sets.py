@@ -1,3 +1,4 @@
+import mmap
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from resnet_cli.config import schema as pb
 from resnet_cli.data import DEMO_DATA, describe, open_feed
+from resnet_cli.data.sources.lmdb import write_lmdb
 from resnet_cli.errors import ResnetError
 from tests.support.data_sets import (
     cifar_of,
@@ -112,6 +114,13 @@ def test_a_record_that_claims_to_run_past_the_file_does_not_kill_the_process(tmp
     file.write_bytes(content)
     with pytest.raises(ResnetError, match="Cannot read the LMDB"):
         read(data_layer(file.parent))
+
+
+def test_a_written_database_takes_no_more_room_than_its_pages(tmp_path):
+    records = [(b"%08d" % index, raw_datum(noise(3, 32, 32))) for index in range(300)]
+    write_lmdb(tmp_path / "db", [records[:200], records[200:]])
+    assert (tmp_path / "db" / "data.mdb").stat().st_size < 400 * mmap.PAGESIZE  # a page for each record
+    assert len(read(data_layer(tmp_path / "db"))[1]) == 300
 
 
 def test_a_streamed_database_stays_out_of_memory(tmp_path):

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from PIL import Image
 
 import resnet_cli
 from resnet_cli.config import array_to_blob, load_weights
+from tests.support.fixtures import CLASSES, ITALIC
 
 pytestmark = pytest.mark.usefixtures("reference_backend")
 
@@ -117,25 +119,23 @@ def test_compiled_kernels_agree_with_array_code(photo_run, photos):
 
 
 def test_names_stay_text_in_every_format(photo_run, photos, resnet):
-    image = photos / "val" / "<b>=1+1" / "照片 <i>0.png"
+    image = photos / "val" / CLASSES[0] / f"照片 {ITALIC}0.png"
     text, as_json, as_csv = (
         resnet("predict", "-weights", photo_run, image, *flags).stdout for flags in ([], ["-json"], ["-csv"])
     )
-    assert text.startswith(f"{image}: ") and "<b>=1+1 " in text and "玫瑰 $x$ " in text
+    assert text.startswith(f"{image}: ") and f"{CLASSES[0]} " in text and "玫瑰 $x$ " in text
     (result,) = json.loads(as_json)
-    assert result["image"] == str(image) and sorted(result["classes"]) == ["<b>=1+1", "=SUM(A1)", "玫瑰 $x$"]
+    assert result["image"] == str(image) and sorted(result["classes"]) == CLASSES
     (row,) = csv.DictReader(io.StringIO(as_csv))
     assert row["image"] == str(image)
-    assert {row["class"], row["class_2"], row["class_3"]} == {"<b>=1+1", "'=SUM(A1)", "玫瑰 $x$"}
+    assert {row["class"], row["class_2"], row["class_3"]} == {CLASSES[0], "'=SUM(A1)", "玫瑰 $x$"}
     assert float(row["probability"]) == pytest.approx(result["probabilities"][0], rel=1e-5)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 def test_a_file_name_that_is_not_utf8(photo_run, photos, resnet, tmp_path):
     odd = os.fsdecode(bytes(tmp_path) + b"/caf\xe9 \x1b[2J.png")
-    try:
-        shutil.copy(next(photos.rglob("*.png")), odd)
-    except OSError:
-        pytest.skip("this file system takes only UTF-8 names")
+    shutil.copy(next(photos.rglob("*.png")), odd)
     assert json.loads(resnet("predict", "-weights", photo_run, tmp_path, "-json").stdout)[0]["image"] == odd
     for flags in [], ["-csv"]:
         assert r"caf\udce9 \x1b[2J.png" in resnet("predict", "-weights", photo_run, tmp_path, *flags).stdout

@@ -47,7 +47,7 @@ def test_the_next_commands_are_printed():
     lines = resnet("gen-net mnist-resnet -ranks 2").splitlines()
     assert lines[-2:] == [
         "  resnet data download mnist",
-        "  mpiexec -n 2 resnet train -solver mnist-resnet/solver.cfg",
+        f"  mpiexec -n 2 resnet train -solver {Path('mnist-resnet/solver.cfg')}",
     ]
     assert "download" not in resnet("gen-net mnist-resnet -data cifar -out r")
 
@@ -75,7 +75,7 @@ def test_a_changed_file_is_overwritten_only_with_force():
     original = Path("r/solver.cfg").read_text()
     Path("r/solver.cfg").write_text("mine")
     Path("r/net.cfg").unlink()
-    assert "r/solver.cfg" in resnet("gen-net mnist-resnet -out r", status=1)
+    assert str(Path("r/solver.cfg")) in resnet("gen-net mnist-resnet -out r", status=1)
     assert Path("r/solver.cfg").read_text() == "mine"
     assert not Path("r/net.cfg").exists()
     resnet("gen-net mnist-resnet -out r -force")

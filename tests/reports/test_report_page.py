@@ -8,6 +8,7 @@ from PIL import Image
 
 import resnet_cli
 from resnet_cli.runs.metrics import read_metrics
+from tests.support.fixtures import CLASSES, ITALIC
 
 pytestmark = pytest.mark.usefixtures("reference_backend")
 
@@ -54,8 +55,8 @@ def test_the_page_needs_no_other_file(page):
 
 def test_names_stay_text(page):
     assert not page.tags & {"b", "i"}
-    assert {"<b>=1+1", "=SUM(A1)", "玫瑰 $x$"} <= set(page.texts)
-    assert any(re.fullmatch(r"照片 <i>\d+\.png", text) for text in page.texts)
+    assert set(CLASSES) <= set(page.texts)
+    assert any(re.fullmatch(rf"照片 {ITALIC}\d+\.png", text) for text in page.texts)
 
 
 def test_the_matrix_and_the_mistakes_are_those_of_predict(page, photo_run, photos):

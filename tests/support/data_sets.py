@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 from contextlib import closing
 
 import lmdb
@@ -48,9 +49,12 @@ def encoded_datum(pixels, label=0):
 
 
 def lmdb_of(path, records, key=b"%08d"):
-    with lmdb.open(str(path), map_size=1 << 28, sync=False) as database, database.begin(write=True) as writer:
-        for number, record in enumerate(records):
-            writer.put(key % number, record)
+    with lmdb.open(str(path), map_size=1 << 28, sync=False) as database:
+        with database.begin(write=True) as writer:
+            for number, record in enumerate(records):
+                writer.put(key % number, record)
+        size = (database.info()["last_pgno"] + 1) * database.stat()["psize"]
+    os.truncate(path / "data.mdb", size)  # Windows gives the file all of map_size
     return path
 
 

@@ -1,5 +1,6 @@
 """Fixtures for the tests that train and use small runs."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ import resnet_cli
 from resnet_cli.cli.main import main
 from tests.support.tiny_run import write_run
 
-CLASSES = ["<b>=1+1", "=SUM(A1)", "玫瑰 $x$"]
+# Names that would be markup in a page. Windows allows no angle brackets in them.
+BOLD, ITALIC = ("&lt;b&gt;", "&lt;i&gt;") if sys.platform == "win32" else ("<b>", "<i>")
+CLASSES = [f"{BOLD}=1+1", "=SUM(A1)", "玫瑰 $x$"]
 BODY = """
 layer { name: "conv" type: "Convolution" bottom: "data" top: "conv"
         convolution_param { num_output: 4 kernel_size: 3 stride: 2 weight_filler { type: "msra" } } }
@@ -63,7 +66,7 @@ def photos(tmp_path_factory):
             for number in range(13):
                 pixels = rng.integers(0, 200, (4, 4, 3)) + 30 * np.eye(3)[label]
                 image = Image.fromarray(pixels.astype(np.uint8)).resize(rng.integers(15, 40, 2).tolist())
-                image.save(root / part / name / f"照片 <i>{number}.png")
+                image.save(root / part / name / f"照片 {ITALIC}{number}.png")
     return root
 
 

@@ -73,8 +73,9 @@ def write_run(folder: Path, random: bool = True, norm: bool = True, batch: int =
     write_lmdb(folder / "test", TEST_SIZE)
     chance = dict(augment="mirror: true pad: 1", shuffle="shuffle: true", dropout=DROPOUT)
     parts = {name: text * random for name, text in chance.items()}
-    (folder / "net.cfg").write_text(NET.format(folder=folder, batch=batch, norm=NORM * norm, **parts))
-    (folder / "solver.cfg").write_text(SOLVER.format(folder=folder))
+    net = NET.format(folder=folder.as_posix(), batch=batch, norm=NORM * norm, **parts)
+    (folder / "net.cfg").write_text(net, encoding="utf-8")
+    (folder / "solver.cfg").write_text(SOLVER.format(folder=folder.as_posix()), encoding="utf-8")
     return folder / "solver.cfg"
 
 

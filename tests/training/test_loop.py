@@ -1,6 +1,5 @@
 import csv
 import os
-import pty
 import re
 import subprocess
 
@@ -60,8 +59,9 @@ def test_the_displayed_loss_is_the_mean_of_the_window(solver, tmp_path):
     assert shown == pytest.approx([np.mean(single[max(end - 3, 0) : end]) for end in range(1, 7)], rel=1e-5)
 
 
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="Windows has no pseudo-terminals")
 def test_a_terminal_gets_a_progress_bar_and_no_log_lines(solver):
-    reader, terminal = pty.openpty()
+    reader, terminal = os.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     subprocess.run(
         train_command(solver), stderr=terminal, stdout=subprocess.DEVNULL, env=environment, check=True

@@ -76,17 +76,17 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks in /proc")
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_to_one_rank_ends_the_job_with_a_whole_snapshot(mpiexec, solver, tmp_path, number):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_a_signal_to_one_rank_ends_the_job_with_a_whole_snapshot(mpiexec, solver, tmp_path, name):
     command = mpiexec(2, solver, max_iter=10**6, snapshot=2)
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as job:
         leader = int(next(line for line in job.stderr if "Iteration 2, lr" in line).split()[2])
         parent = re.search(r"PPid:\s*(\d+)", Path(f"/proc/{leader}/status").read_text())[1]
         pids = set(map(int, Path(f"/proc/{parent}/task/{parent}/children").read_text().split()))
         (follower,) = pids - {leader}
-        os.kill(follower, number)
+        os.kill(follower, getattr(signal, name))
         job.communicate(timeout=60)
-    assert (job.returncode == 0) == (number == signal.SIGTERM)
+    assert (job.returncode == 0) == (name == "SIGTERM")
     assert RunFiles(tmp_path / "run").latest().state.iter >= 2
     deadline = time.monotonic() + 10
     while any(map(is_running, pids)):

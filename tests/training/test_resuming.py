@@ -76,6 +76,7 @@ def test_a_stop_signal_saves_and_stops(solver, files, signal_at, number):
     assert (result.interrupted, result.iteration, files.iterations()) == (True, 3, [3])
 
 
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="Windows has no SIGHUP")
 def test_sighup_saves_and_goes_on(solver, files, signal_at):
     signal_at(2, signal.SIGHUP, signal.SIGINT)
     train(solver, sigint_effect="none")
@@ -110,7 +111,9 @@ def test_a_run_works_after_its_folder_has_moved(tmp_path):
     before, after = tmp_path / "before", tmp_path / "after"
     solver = write_run(before)
     for config in (solver, before / "net.cfg"):  # relative inputs, and the default prefix
-        config.write_text(config.read_text().replace(f"{before}/", "").replace('snapshot_prefix: "run"', ""))
+        config.write_text(
+            config.read_text().replace(f"{before.as_posix()}/", "").replace('snapshot_prefix: "run"', "")
+        )
     train(solver)
     expected = test(snapshot=before / "solver_iter_20.caffemodel").outputs
     shutil.move(before, after)

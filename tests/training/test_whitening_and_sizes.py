@@ -27,7 +27,7 @@ def config(tmp_path):
     def make(outputs=24, before="", augment="", pooling="global_pooling: true", **fields):
         data = (
             f"transform_param {{ mean_value: 60 scale: 0.03 {augment} }} "
-            f'data_param {{ source: "{source}" backend: LMDB batch_size: 4 }}'
+            f'data_param {{ source: "{source.as_posix()}" backend: LMDB batch_size: 4 }}'
         )
         white = f'num_output: {outputs} kernel_size: 2 bias_term: false weight_filler {{ type: "whitening" }}'
         msra = 'num_output: 2 weight_filler { type: "msra" }'

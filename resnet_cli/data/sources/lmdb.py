@@ -45,7 +45,11 @@ def _is_damaged(path: Path) -> bool:
         reader = subprocess.run(command, cwd=sys.prefix, capture_output=True, timeout=60)
     except subprocess.TimeoutExpired:
         return True
-    return reader.returncode < 0 or b"MDB_" in reader.stderr
+    return reader.returncode not in (0, 1) or b"MDB_" in reader.stderr
+
+
+def _used_bytes(database: Any) -> int:
+    return int((database.info()["last_pgno"] + 1) * database.stat()["psize"])
 
 
 def is_lmdb(path: Path) -> bool:
@@ -81,7 +85,7 @@ class Database(Source):
     def _transaction(self, buffers: bool = False) -> Iterator[Any]:
         try:
             with _one_at_a_time, lmdb.open(str(self.path), readonly=True, lock=False) as database:
-                if (database.info()["last_pgno"] + 1) * database.stat()["psize"] > self.bytes:
+                if _used_bytes(database) > self.bytes:
                     raise lmdb.Error("data.mdb is cut short")  # reading past its end would kill the process
                 with database.begin(buffers=True) if buffers else database.begin() as transaction:
                     yield transaction
@@ -206,15 +210,19 @@ def write_lmdb(path: Path, batches: Iterable[list[Record]]) -> None:
     """Write batches of records to a new database, one transaction each. The disk takes them meanwhile."""
     try:
         with lmdb.open(str(path), sync=False, lock=False) as database, (path / "data.mdb").open("rb") as file:
-            room, handed_over = 1 << 20, 0
+            handed_over = 0
             for batch in batches:
-                room += sum(2 * len(record) + 8192 for _, record in batch)
-                database.set_mapsize(room)
+                room = sum(2 * len(record) + 8192 for _, record in batch) + (1 << 20)
+                database.set_mapsize(_used_bytes(database) + room)
                 with database.begin(write=True) as transaction:
                     transaction.cursor().putmulti(batch, append=True)
-                if (end := file.seek(0, os.SEEK_END)) > handed_over + _BYTES_PER_HAND_OVER:
+                if (end := _used_bytes(database)) > handed_over + _BYTES_PER_HAND_OVER:
                     start_syncing(file, handed_over)
                     handed_over = end
             database.sync(True)
+            end = _used_bytes(database)
+        os.truncate(
+            path / "data.mdb", end
+        )  # on Windows, the file is as large as all the room that it was given
     except lmdb.Error as problem:
         raise ResnetError(f"Cannot write the LMDB {path}: {problem}.") from None

@@ -19,6 +19,7 @@ from resnet_cli.data.sources.source import Advance, Indices, Source
 from resnet_cli.data.sources.text import write_class_names
 from resnet_cli.data.tools.describe import describe, find_parts, open_whole
 from resnet_cli.errors import ResnetError
+from resnet_cli.system import disk
 
 _FORMATS = {"jpg": "JPEG", "png": "PNG"}
 
@@ -71,7 +72,7 @@ def convert(source: Source, target: Path, options: Conversion, advance: Advance)
         write_lmdb(partial, batches())
         if source.class_names:
             write_class_names(partial, source.class_names)
-        partial.replace(target)
+        disk.rename(partial, target)
 
 
 def _record(
