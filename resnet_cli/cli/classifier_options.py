@@ -32,7 +32,7 @@ _FLAGS = (
         type=click.Path(readable=False),
         required=True,
         metavar="W",
-        help="A snapshot, a run's folder, or with -model any .caffemodel, .safetensors or hf://OWNER/NAME.",
+        help="A snapshot, a run's folder or hf://timm/NAME; with -model, any .caffemodel or .safetensors.",
     ),
     click.option(
         "-model", type=options.PATH, metavar="NET", help="The net, if the weights do not record it."

@@ -1,4 +1,4 @@
-"""`resnet export`: a trained classifier as an ONNX model."""
+"""`resnet export`: a trained classifier as an ONNX model, or as weights for timm."""
 
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,21 @@ from resnet_cli.cli.output import say
 
 @click.command("export", epilog="\b\nExample:\n  resnet export -weights run -out model.onnx")
 @classifier_options
-@click.option("-out", type=options.PATH, required=True, metavar="FILE", help="The .onnx file to write.")
+@click.option("-out", type=options.PATH, required=True, metavar="FILE", help="An .onnx or .safetensors file.")
 @click.option("-raw", is_flag=True, help="Leave out the preprocessing: take 'data', float32 (N, C, h, w).")
 def command(out: Path, raw: bool, **flags: Any) -> None:
-    """Write a classifier as an ONNX model.
+    """Write a classifier for ONNX or for PyTorch.
 
-    It takes 'image', RGB or grey bytes of shape (N, H, W, C) and any size, and gives 'probabilities'.
-    The class names are in its metadata.
+    An ONNX model takes 'image', RGB or grey bytes of shape (N, H, W, C) and any size, and gives
+    'probabilities'. The class names are in its metadata.
+
+    A .safetensors file has the weights, under timm's names.
     """
     from resnet_cli.exports.command import export
+    from resnet_cli.runs.pretrained import is_pretrained
+    from resnet_cli.runs.timm_config import find_config
 
     say(f"Wrote {export(out=out, raw=raw, **flags)}")
+    if is_pretrained(str(out)) and (config := find_config(str(out))):
+        arguments = f"{config.architecture!r}, num_classes={config.classes}, checkpoint_path={str(out)!r}"
+        say(f"Load it with: timm.create_model({arguments})")

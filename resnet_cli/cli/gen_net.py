@@ -57,7 +57,10 @@ Examples:
 @_count("-batch-size", 65_536, "Images a step, on each rank. The rate and schedule follow it.")
 @_count("-epochs", 10_000, "Length of training. Rate drops and the warm-up keep their share of it.")
 @_count("-ranks", 65_536, "Scale the rate and schedule for `mpiexec -n N`, with a warm-up.")
-@_count("-depth", 10_000, "Layers: 6n+2 or 9n+2 for CIFAR ResNets; 18, 34, 50, 101 or 152 for finetune.")
+@click.option(
+    "-backbone", metavar="timm/NAME", help="For finetune: a timm model on the Hugging Face Hub, or its file."
+)
+@_count("-depth", 10_000, "Layers: 6n+2 or 9n+2 for CIFAR ResNets. In finetune, a ResNet of 18 to 152.")
 @click.option("-block", type=click.Choice(["basic", "bottleneck"]), help="[default: from the depth]")
 @click.option(
     "-shortcut", type=click.Choice(["projection", "zero-pad", "none"]), help="[default: projection]"
@@ -78,6 +81,12 @@ Examples:
     help="Also train on mirror images, if they keep their class.  [default: not in finetune]",
 )
 @_count("-freeze", 4, "Leading stages, of four, that finetune keeps as they are.  [default: 2]", least=0)
+@click.option(
+    "-drop-path",
+    type=click.FloatRange(0, 1, max_open=True),
+    metavar="SHARE",
+    help="Stochastic depth: how often training skips the last block. Earlier ones are skipped less.",
+)
 @click.option("-force", is_flag=True, help="Overwrite files that have other content.")
 def command(
     preset: str | None, out: Path | None, data: Path | None, holdout: float, force: bool, **flags: Any

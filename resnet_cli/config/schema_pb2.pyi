@@ -1238,10 +1238,14 @@ class TileParameter(_message.Message):
     def __init__(self, axis: _Optional[int] = ..., tiles: _Optional[int] = ...) -> None: ...
 
 class TransformationParameter(_message.Message):
-    __slots__ = ["alternate_mirror", "channel_order", "color_jitter", "crop_size", "cutout", "fill_transparent", "force_color", "force_gray", "mean_file", "mean_value", "mirror", "mixup", "pad", "pad_mode", "pixel_range", "random_resized_crop", "resize", "scale", "std_value", "stretch_height", "stretch_width"]
+    __slots__ = ["alternate_mirror", "channel_order", "color_jitter", "crop_size", "cutout", "fill_transparent", "force_color", "force_gray", "interpolation", "mean_file", "mean_value", "mirror", "mixup", "pad", "pad_mode", "pixel_range", "random_resized_crop", "resize", "scale", "std_value", "stretch_height", "stretch_width"]
+    class Interpolation(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
     class PadMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ALTERNATE_MIRROR_FIELD_NUMBER: _ClassVar[int]
+    BICUBIC: TransformationParameter.Interpolation
+    BILINEAR: TransformationParameter.Interpolation
     CHANNEL_ORDER_FIELD_NUMBER: _ClassVar[int]
     COLOR_JITTER_FIELD_NUMBER: _ClassVar[int]
     CROP_SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -1249,6 +1253,7 @@ class TransformationParameter(_message.Message):
     FILL_TRANSPARENT_FIELD_NUMBER: _ClassVar[int]
     FORCE_COLOR_FIELD_NUMBER: _ClassVar[int]
     FORCE_GRAY_FIELD_NUMBER: _ClassVar[int]
+    INTERPOLATION_FIELD_NUMBER: _ClassVar[int]
     MEAN_FILE_FIELD_NUMBER: _ClassVar[int]
     MEAN_VALUE_FIELD_NUMBER: _ClassVar[int]
     MIRROR_FIELD_NUMBER: _ClassVar[int]
@@ -1272,6 +1277,7 @@ class TransformationParameter(_message.Message):
     fill_transparent: bool
     force_color: bool
     force_gray: bool
+    interpolation: TransformationParameter.Interpolation
     mean_file: str
     mean_value: _containers.RepeatedScalarFieldContainer[float]
     mirror: bool
@@ -1285,7 +1291,7 @@ class TransformationParameter(_message.Message):
     std_value: _containers.RepeatedScalarFieldContainer[float]
     stretch_height: int
     stretch_width: int
-    def __init__(self, scale: _Optional[float] = ..., mirror: bool = ..., crop_size: _Optional[int] = ..., mean_file: _Optional[str] = ..., mean_value: _Optional[_Iterable[float]] = ..., force_color: bool = ..., force_gray: bool = ..., std_value: _Optional[_Iterable[float]] = ..., channel_order: _Optional[_Union[ChannelOrder, str]] = ..., resize: _Optional[int] = ..., stretch_height: _Optional[int] = ..., stretch_width: _Optional[int] = ..., pixel_range: _Optional[_Union[PixelRange, _Mapping]] = ..., fill_transparent: bool = ..., pad: _Optional[int] = ..., pad_mode: _Optional[_Union[TransformationParameter.PadMode, str]] = ..., random_resized_crop: _Optional[_Union[RandomResizedCrop, _Mapping]] = ..., color_jitter: _Optional[_Union[ColorJitter, _Mapping]] = ..., cutout: _Optional[int] = ..., mixup: _Optional[float] = ..., alternate_mirror: bool = ...) -> None: ...
+    def __init__(self, scale: _Optional[float] = ..., mirror: bool = ..., crop_size: _Optional[int] = ..., mean_file: _Optional[str] = ..., mean_value: _Optional[_Iterable[float]] = ..., force_color: bool = ..., force_gray: bool = ..., std_value: _Optional[_Iterable[float]] = ..., channel_order: _Optional[_Union[ChannelOrder, str]] = ..., resize: _Optional[int] = ..., stretch_height: _Optional[int] = ..., stretch_width: _Optional[int] = ..., pixel_range: _Optional[_Union[PixelRange, _Mapping]] = ..., fill_transparent: bool = ..., interpolation: _Optional[_Union[TransformationParameter.Interpolation, str]] = ..., pad: _Optional[int] = ..., pad_mode: _Optional[_Union[TransformationParameter.PadMode, str]] = ..., random_resized_crop: _Optional[_Union[RandomResizedCrop, _Mapping]] = ..., color_jitter: _Optional[_Union[ColorJitter, _Mapping]] = ..., cutout: _Optional[int] = ..., mixup: _Optional[float] = ..., alternate_mirror: bool = ...) -> None: ...
 
 class V0LayerParameter(_message.Message):
     __slots__ = ["alpha", "batchsize", "beta", "bias_filler", "biasterm", "blobs", "blobs_lr", "concat_dim", "cropsize", "det_bg_threshold", "det_context_pad", "det_crop_mode", "det_fg_fraction", "det_fg_threshold", "dropout_ratio", "group", "hdf5_output_param", "k", "kernelsize", "local_size", "meanfile", "mirror", "name", "new_channels", "new_height", "new_num", "new_width", "num_output", "pad", "pool", "rand_skip", "scale", "shuffle_images", "source", "stride", "type", "weight_decay", "weight_filler"]

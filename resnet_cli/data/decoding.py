@@ -27,18 +27,21 @@ class Decoder:
     size: tuple[int, int] | None = None  # (H, W) to stretch to
     antialias: bool = False  # otherwise the stretch is OpenCV's
     shorter_side: int = 0
+    bicubic: bool = False  # for the antialiased resizes
     upright: bool = True  # apply the EXIF rotation
     pixel_range: PixelRange | None = None  # otherwise a deep image keeps its high byte, as in Caffe
     fill_transparent: bool = False  # otherwise the alpha is dropped, as in Caffe
 
     def __call__(self, sample: Sample) -> Pixels:
         pixels = sample if isinstance(sample, np.ndarray) else self._decode(sample)
-        if self.size and self.size != pixels.shape[:2]:
-            pixels = (resize if self.antialias else resize_like_opencv)(pixels, *self.size)
+        if self.size and self.antialias:
+            pixels = resize(pixels, *self.size, self.bicubic)
+        elif self.size and self.size != pixels.shape[:2]:
+            pixels = resize_like_opencv(pixels, *self.size)
         if self.shorter_side:
             height, width = pixels.shape[:2]
             height, width = (self.shorter_side * side // min(height, width) for side in (height, width))
-            pixels = resize(pixels, height, width)
+            pixels = resize(pixels, height, width, self.bicubic)
         return pixels
 
     def _decode(self, source: Path | bytes) -> Pixels:
@@ -104,12 +107,13 @@ def to_picture(pixels: Pixels) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def resize(pixels: Pixels, height: int, width: int) -> Pixels:
-    """Antialiased bilinear resize, as in torchvision."""
+def resize(pixels: Pixels, height: int, width: int, bicubic: bool = False) -> Pixels:
+    """Antialiased resize, as in torchvision."""
     if pixels.shape[:2] == (height, width):
         return pixels
     check_size(height, width)
-    resized = to_picture(pixels).resize((width, height), Image.Resampling.BILINEAR)
+    method = Image.Resampling.BICUBIC if bicubic else Image.Resampling.BILINEAR
+    resized = to_picture(pixels).resize((width, height), method)
     return np.asarray(resized).reshape(height, width, -1)
 
 

@@ -1,7 +1,8 @@
-"""Nets and trained classifiers as ONNX models."""
+"""Nets and trained classifiers as ONNX models, or as weights for PyTorch."""
 
 import json
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.exports.onnx_graph import ANY_BATCH, Graph, Port, Value, floats
 from resnet_cli.exports.onnx_images import image_port, preprocess
 from resnet_cli.exports.onnx_ops import translate
+from resnet_cli.exports.pytorch import to_safetensors
 from resnet_cli.files import PathName, make_room, write_atomically
 from resnet_cli.layer_types.scores import class_scores
 from resnet_cli.ops.graph import Tensor, ancestors
@@ -27,11 +29,17 @@ logger = logging.getLogger(__name__)
 def export(weights: PathName, out: PathName, *, raw: bool = False, **options: Any) -> Path:
     """Write an ONNX model from `image`, uint8 (N, H, W, C) in RGB order, to `probabilities` (N, classes).
 
-    A `raw` one leaves out the preprocessing, and takes float32 (N, C, h, w). `options` are Classifier's.
+    A `raw` one leaves out the preprocessing, and takes float32 (N, C, h, w). If `out` ends in .safetensors,
+    it gets the weights for PyTorch instead. `options` are Classifier's.
     """
     classifier, path = Classifier(weights, **options), Path(out)
-    make_room(path, ".onnx")
-    write_atomically(path, [_classifier_to_onnx(classifier, raw)])
+    for_pytorch = path.suffix.lower() == ".safetensors"
+    if for_pytorch and path.exists() and os.path.exists(weights) and path.samefile(weights):
+        raise ResnetError(f"{path} holds the weights that are being exported. Give -out another name.")
+    make_room(path, ".onnx", ".safetensors")
+    write_atomically(
+        path, [to_safetensors(classifier) if for_pytorch else _classifier_to_onnx(classifier, raw)]
+    )
     return path
 
 

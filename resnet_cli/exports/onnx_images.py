@@ -1,5 +1,7 @@
 """A test's preprocessing as ONNX nodes: from RGB or grey bytes of any size to the net's input."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,13 +24,14 @@ def preprocess(graph: Graph, image: Port, preprocessing: pb.Preprocessing) -> Va
     x = graph.add("Transpose", image.name, perm=(0, 3, 1, 2))
     if pixel_range := pixel_range_of(param):
         x = _to_bytes(graph, x, *pixel_range)
+    resize = partial(_resize, bicubic=param.interpolation == param.BICUBIC)
     if preprocessing.height:
-        stretch = _resize if preprocessing.antialias else _resize_like_opencv
+        stretch = resize if preprocessing.antialias else _resize_like_opencv
         x = stretch(graph, x, integers(preprocessing.height, preprocessing.width))
     if param.resize:
         size = graph.add("Shape", x, start=2)
         scaled = graph.add("Mul", size, integers(param.resize))
-        x = _resize(graph, x, graph.add("Div", scaled, graph.add("ReduceMin", size)))
+        x = resize(graph, x, graph.add("Div", scaled, graph.add("ReduceMin", size)))
     if channels == 3 and param.channel_order == pb.BGR:
         x = graph.add("Gather", x, integers(2, 1, 0), axis=1)
     x = graph.cast(x, np.float32)
@@ -52,10 +55,11 @@ def _to_bytes(graph: Graph, x: Value, low: float, high: float) -> str:
     return graph.cast(graph.add("Round", graph.add("Clip", known, floats(0), floats(255))), np.uint8)
 
 
-def _resize(graph: Graph, x: Value, size: Value) -> str:
-    """Pillow's antialiased bilinear resize. In ONNX Runtime, a few values differ from it by one level."""
+def _resize(graph: Graph, x: Value, size: Value, bicubic: bool) -> str:
+    """Pillow's antialiased resize. In ONNX Runtime, a few values differ from it by one level."""
     sizes = graph.add("Concat", graph.add("Shape", x, end=2), size, axis=0)
-    return graph.add("Resize", x, "", "", sizes, mode="linear", antialias=1, exclude_outside=1)
+    method = dict(mode="cubic", cubic_coeff_a=-0.5) if bicubic else dict(mode="linear")
+    return graph.add("Resize", x, "", "", sizes, antialias=1, exclude_outside=1, **method)
 
 
 def _resize_like_opencv(graph: Graph, x: Value, size: NDArray[np.int64]) -> str:

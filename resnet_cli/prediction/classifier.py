@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,15 +21,18 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.evaluation.shapes import input_shapes
 from resnet_cli.files import PathName
 from resnet_cli.ops.graph import Array, Shape
+from resnet_cli.prediction import timm_models
 from resnet_cli.prediction.preprocessing import Overrides, assumed
 from resnet_cli.prediction.trimming import trimmed
+from resnet_cli.presets.backbones.pretrained import check_net_suits
+from resnet_cli.runs.timm_config import TimmConfig, find_config, read_config
 from resnet_cli.runs.weights import Weights, fill_completely, open_weights
 
 USUAL_BATCH = 32
 
 
 class Classifier:
-    """A snapshot or a run's folder needs no other argument; other `weights` need the net's file, `model`.
+    """A snapshot, a run's folder or a timm model needs no other argument; other `weights` need a `model`.
 
     `labels` are the class names, or a file with one a line. `mean` to `resize` correct the preprocessing:
     the net gets (pixel - mean) * scale / std, for pixels from 0 to 255 in the channel `order`.
@@ -50,12 +54,12 @@ class Classifier:
         backend: str | None = None,
     ) -> None:
         overrides, opened = Overrides(mean, std, scale, order, resize), open_weights(weights)
-        if not model and not opened.stored.record.HasField("net"):
-            raise ResnetError(f"{opened.name} does not record its net. Give the net's file with -model.")
-        whole = filter_net(load_net(model), pb.TEST) if model else opened.stored.record.net
+        whole, config = _definition(opened, model)
         self.definition = trimmed(whole)
         (self._input,) = self.definition.layer[0].top
-        self.preprocessing, names = _settings(whole, self._input, opened, overrides)
+        self.preprocessing, names = _settings(whole, self._input, opened, config, overrides)
+        if config and not model:
+            names = timm_models.class_names_for(config)
         self.preprocessor = Preprocessor(self.preprocessing)
         self._own_batch = _declared_shape(whole, self._input, self.preprocessor.shape)[0]
 
@@ -106,8 +110,23 @@ class Classifier:
         return result
 
 
+def _definition(weights: Weights, model: PathName | None) -> tuple[pb.NetParameter, TimmConfig | None]:
+    """The test net, and what timm's config says of PyTorch's weights."""
+    if model:
+        net = filter_net(load_net(model), pb.TEST)
+        if config := find_config(weights.name) if weights.from_pytorch else None:
+            check_net_suits(config, weights.name, net)
+        return net, config
+    if weights.from_pytorch:
+        config = read_config(weights.name)
+        return timm_models.net_for(config, weights.name), config
+    if not weights.stored.record.HasField("net"):
+        raise ResnetError(f"{weights.name} does not record its net. Give the net's file with -model.")
+    return weights.stored.record.net, None
+
+
 def _settings(
-    net: pb.NetParameter, image: str, weights: Weights, overrides: Overrides
+    net: pb.NetParameter, image: str, weights: Weights, config: TimmConfig | None, overrides: Overrides
 ) -> tuple[pb.Preprocessing, Sequence[str]]:
     """The preprocessing and class names: from the weights, else from the net's data, else as is usual."""
     stored = weights.stored
@@ -127,6 +146,10 @@ def _settings(
     shape = _declared_shape(net, image)
     if len(shape) != 4:
         raise error_at(net, f"'{image}' has shape {shape}, not an image's (N, C, H, W).")
+    if config and not feeds:
+        known = timm_models.preprocessing_for(replace(config, shape=shape[1:]), weights.name)
+        overrides.apply(known)
+        return known, names
     return assumed(shape[1:], feeds, weights.from_pytorch, overrides), names
 
 

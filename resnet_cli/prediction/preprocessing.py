@@ -14,7 +14,7 @@ from resnet_cli.config import schema as pb
 from resnet_cli.data.feeds.checks import MAX_SIDE
 from resnet_cli.errors import ResnetError
 from resnet_cli.ops.graph import Shape
-from resnet_cli.runs.pretrained import IMAGENET_STATISTICS
+from resnet_cli.runs.timm_config import IMAGENET_STATISTICS
 
 logger = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ def assumed(
         param.mean_value.extend(said.mean_value)
         preprocessing.antialias = bool(said.stretch_height)
         for field, value in said.ListFields():
-            if field.name in ("pixel_range", "fill_transparent"):
+            if field.name in ("pixel_range", "fill_transparent", "interpolation"):
                 param.MergeFrom(pb.TransformationParameter(**{field.name: value}))
     elif from_pytorch:
         resize = height * 8 // 7 if height == width else None
@@ -137,6 +137,7 @@ def describe(preprocessing: pb.Preprocessing) -> str:
         f"{colours} from 0 to 255": True,
         f"stretch to {preprocessing.height}x{preprocessing.width}": preprocessing.height,
         f"shorter side to {param.resize}": param.resize,
+        "resized bicubically": param.interpolation == param.BICUBIC,
         "minus the mean image": preprocessing.HasField("mean"),
         f"central {param.crop_size}x{param.crop_size}": param.crop_size,
         f"minus {listed(param.mean_value)}": param.mean_value,

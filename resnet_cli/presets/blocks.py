@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from string import ascii_lowercase
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +15,7 @@ Fields = dict[str, Any]
 
 FROZEN = {"lr_mult": 0, "decay_mult": 0}
 EXPANSION = 4  # a bottleneck's output channels over its inner ones
+REDUCTION = 16  # a block's output channels over the hidden ones of its gate
 
 
 class BlockOrder(NamedTuple):
@@ -56,6 +58,11 @@ class Unit(NamedTuple):
         suffix = name[3:] if name.startswith("res") else f"_{name}"
         return Unit(name, f"bn{suffix}", f"scale{suffix}", f"{name}_relu")
 
+    @staticmethod
+    def of_modules(convolution: str, norm: str, activation: str) -> "Unit":
+        """From PyTorch's names, where the norm includes the Scale."""
+        return Unit(convolution, norm, f"{norm}.scale", activation)
+
 
 class Naming(NamedTuple):
     """How a family names its layers."""
@@ -74,16 +81,18 @@ def _caffe_unit(block: str, number: int) -> Unit:
     return Unit.named(f"{block}_branch2{_letters(number - 1)}" if number else f"{block}_branch1")
 
 
-def _torchvision_unit(block: str, number: int) -> Unit:
-    parts = (f"conv{number}", f"bn{number}") if number else ("downsample.0", "downsample.1")
-    convolution, norm = (f"{block}.{part}" for part in parts)
-    return Unit(convolution, norm, f"{norm}.scale", f"{block}.relu{number}")
+def _torchvision_unit(block: str, number: int, projection: int = 0) -> Unit:
+    """`projection` is the place of the shortcut's convolution among its modules."""
+    shortcut = f"downsample.{projection}", f"downsample.{projection + 1}"
+    convolution, norm = (f"conv{number}", f"bn{number}") if number else shortcut
+    return Unit.of_modules(f"{block}.{convolution}", f"{block}.{norm}", f"{block}.relu{number}")
 
 
 CAFFE_NAMES = Naming(Unit.named("conv1"), lambda stage, i: f"res{stage + 2}{_letters(i)}", _caffe_unit)
 TORCHVISION_NAMES = Naming(
-    Unit("conv1", "bn1", "bn1.scale", "relu"), lambda stage, i: f"layer{stage + 1}.{i}", _torchvision_unit
+    Unit.of_modules("conv1", "bn1", "relu"), lambda stage, i: f"layer{stage + 1}.{i}", _torchvision_unit
 )
+POOLED_SHORTCUT_NAMES = TORCHVISION_NAMES._replace(unit=partial(_torchvision_unit, projection=1))
 
 
 @dataclass(frozen=True)
@@ -101,6 +110,12 @@ class Blocks:
     bottleneck: bool = False
     order: str = "original"
     shortcut: str = "projection"
+    pooled_shortcut: bool = False  # a projection averages 2x2 pixels, and does not skip three of them
+    groups: int = 1  # in a bottleneck's 3x3 convolution
+    widening: int = 1  # multiplies a bottleneck's inner channels
+    gated: bool = False  # a branch ends in squeeze and excitation
+    drop_path: float = 0  # the chance that training skips the last block's branch for a sample
+    activation: str = "ReLU"  # a layer type, or "ReLU6"
 
     def __post_init__(self) -> None:
         for name, value, choices in ("order", self.order, ORDERS), ("shortcut", self.shortcut, SHORTCUTS):
@@ -144,11 +159,17 @@ class Blocks:
         """BatchNorm with Scale, and ReLU. Turn `in_place` off when `x` has another reader."""
         for step in steps:
             if step == "relu":
-                x = self.add(names.relu, "ReLU", x, in_place=in_place)
+                x = self.rectify(names.relu, x, in_place)
             elif self.norm:
                 x = self._normalise(names, x, in_place)
                 in_place = True
         return x
+
+    def rectify(self, name: str, x: Top, in_place: bool = True) -> Top:
+        """The style's activation."""
+        if self.activation == "ReLU6":
+            return self.add(name, "Clip", x, in_place=in_place, min=0, max=6)
+        return self.add(name, self.activation, x, in_place=in_place)
 
     def _normalise(self, names: Unit, x: Top, in_place: bool) -> Top:
         moving = {"moving_average_fraction": self.moving_average}
@@ -160,6 +181,34 @@ class Blocks:
     def unit(self, names: Unit, x: Top, width: int, kernel: int, stride: int = 1, **settings: Any) -> Top:
         """Convolution, BatchNorm, Scale and ReLU."""
         return self.activate(names, self.convolution(names.convolution, x, width, kernel, stride, **settings))
+
+    def gate(
+        self,
+        name: str,
+        x: Top,
+        channels: int,
+        hidden: int,
+        modules: tuple[str, str] = ("fc1", "fc2"),
+        squashing: str = "Sigmoid",
+    ) -> Top:
+        """Squeeze and excitation (Hu et al. 2018): the channels' means decide a gain for each channel."""
+        biased = replace(self, bias=True)
+        gain = biased.convolution(f"{name}.{modules[0]}", self.global_pool(f"{name}.pool", x), hidden, 1)
+        gain = biased.convolution(f"{name}.{modules[1]}", self.rectify(f"{name}.act", gain), channels, 1)
+        gain = self.add(f"{name}.gate", squashing, gain, in_place=True)
+        return self.add(name, "Scale", x, self.add(f"{name}.flat", "Flatten", gain), axis=0)
+
+    def join(self, name: str, shortcut: Top, branch: Top) -> Top:
+        """A block's sum, with stochastic depth (Huang et al. 2016) if the style has it."""
+        if self.drop_path:
+            dropping = dict(dropout_ratio=self.drop_path, per_sample=True)
+            branch = self.add(f"{name}.drop_path", "Dropout", branch, in_place=True, **dropping)
+        return self.add(name, "Eltwise", shortcut, branch)
+
+    def for_block(self, place: int, count: int, frozen: bool) -> "Blocks":
+        """The style for one of `count` blocks. The chance of being skipped rises from 0 in the first."""
+        chance = 0 if frozen else round(self.drop_path * place / max(count - 1, 1), 4)
+        return replace(self, frozen=self.frozen or frozen, drop_path=chance)
 
     def outputs(self, width: int) -> int:
         """The channels that leave a block of this width."""
@@ -178,20 +227,27 @@ class Blocks:
                 x = self._project(name, entry, self.outputs(width), stride)
             else:
                 x = self._zero_pad(name, x, self.outputs(width) // channels, stride)
-        total = self.add(name, "Eltwise", x, self._branch(name, entry, width, stride))
+        total = self.join(name, x, self._branch(name, entry, width, stride))
         return self.activate(Unit.named(name), total, order.after)
 
     def _branch(self, block: str, x: Top, width: int, stride: int) -> Top:
-        basic = [(width, 3, stride), (width, 3, 1)]
-        bottleneck = [(width, 1, 1), (width, 3, stride), (self.outputs(width), 1, 1)]
-        *leading, last = bottleneck if self.bottleneck else basic
-        for number, shape in enumerate(leading, 1):
-            x = self.unit(self.naming.unit(block, number), x, *shape)
-        names = self.naming.unit(block, len(leading) + 1)
-        return self.activate(names, self.convolution(names.convolution, x, *last), ORDERS[self.order].tail)
+        unit, outputs = partial(self.naming.unit, block), self.outputs(width)
+        if self.bottleneck:
+            inner, groups = width * self.widening, self.groups if self.groups > 1 else None
+            x = self.unit(unit(2), self.unit(unit(1), x, inner, 1), inner, 3, stride, group=groups)
+            names, kernel = unit(3), 1
+        else:
+            x = self.unit(unit(1), x, width, 3, stride)
+            names, kernel = unit(2), 3
+        x = self.convolution(names.convolution, x, outputs, kernel)
+        x = self.activate(names, x, ORDERS[self.order].tail)
+        return self.gate(f"{block}.se", x, outputs, max(outputs // REDUCTION, 8)) if self.gated else x
 
     def _project(self, block: str, x: Top, width: int, stride: int) -> Top:
         names = self.naming.unit(block, 0)
+        if self.pooled_shortcut and stride > 1:
+            x = self.add(f"{block}.pool", "Pooling", x, pool=P.Pooling.AVE, kernel_size=stride, stride=stride)
+            stride = 1
         x = self.convolution(names.convolution, x, width, 1, stride)
         return x if "norm" in ORDERS[self.order].before else self.activate(names, x, ["norm"])
 
@@ -205,10 +261,10 @@ class Blocks:
 
     def stages(self, x: Top, channels: int, stages: Iterable[Stage], frozen: int = 0) -> Top:
         """A residual trunk on an activated input of `channels`. The first `frozen` stages do not learn."""
-        for number, stage in enumerate(stages):
-            blocks = replace(self, frozen=True) if number < frozen else self
-            for index in range(stage.blocks):
-                name, stride = self.naming.block(number, index), 1 if index else stage.stride
-                x = blocks.residual(name, x, channels, stage.width, stride, activated=number == index == 0)
-                channels = self.outputs(stage.width)
+        layout = [(number, i, stage) for number, stage in enumerate(stages) for i in range(stage.blocks)]
+        for place, (number, index, stage) in enumerate(layout):
+            blocks = self.for_block(place, len(layout), frozen=number < frozen)
+            name, stride = self.naming.block(number, index), 1 if index else stage.stride
+            x = blocks.residual(name, x, channels, stage.width, stride, activated=place == 0)
+            channels = self.outputs(stage.width)
         return self.activate(Unit.named("last"), x, ORDERS[self.order].before)

@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from resnet_cli.errors import ResnetError
 from resnet_cli.presets import datasets, families, inputs
-from resnet_cli.presets.blocks import FROZEN, TORCHVISION_NAMES, Blocks, Fields
+from resnet_cli.presets.backbones import BACKBONES
+from resnet_cli.presets.backbones.resnet import ResNet
+from resnet_cli.presets.blocks import FROZEN, Blocks, Fields
 from resnet_cli.presets.datasets import Data
+from resnet_cli.presets.finetune import finetune
 from resnet_cli.presets.inputs import ImageSize
 from resnet_cli.presets.recipe import Body, Recipe, Schedule
-from resnet_cli.runs.pretrained import IMAGENET_STATISTICS
+from resnet_cli.runs.timm_config import IMAGENET_STATISTICS
 
 NESTEROV = dict(type="Nesterov", momentum=0.9)
 ADAM = dict(type="Adam", momentum=0.9, momentum2=0.999)
@@ -113,40 +115,30 @@ def flower_resnet18(data: Data, image_size: ImageSize = 224) -> Recipe:
         partial(families.imagenet_resnet, depth=18),
         Schedule(32, epochs=50, snapshot_every=10, display=20),
         dict(base_lr=0.001, momentum=0.9, lr_policy="fixed"),
-        Blocks(naming=TORCHVISION_NAMES, filler=PYTORCH_FILLER, norm=False),
+        Blocks(filler=PYTORCH_FILLER, norm=False),
     )
 
 
-def _resnet(depth: int, data: Data, image_size: ImageSize | None = None, mirror: bool = True) -> Recipe:
+def _from_scratch(
+    architecture: str,
+    data: Data,
+    image_size: ImageSize | None = None,
+    mirror: bool = True,
+    drop_path: float = 0,
+) -> Recipe:
+    backbone = BACKBONES[architecture]
     large = data.train.size > 100_000  # a smaller set wants gentler crops and more decay
+    if isinstance(backbone, ResNet):
+        rule = dict(NESTEROV, base_lr=0.0125, weight_decay=1e-4 if large else 1e-3)
+    else:
+        rule = dict(ADAM, type="AdamW", base_lr=0.001, weight_decay=0.05)
     return Recipe(
         inputs.cropped_photos(data, image_size, min_area=0.08 if large else 0.25, mirror=mirror),
-        partial(families.imagenet_resnet, depth=depth),
+        backbone.features,
         Schedule(32, epochs=90, warmup=0.05, display=20),
-        dict(NESTEROV, base_lr=0.0125, weight_decay=1e-4 if large else 1e-3, lr_policy="cosine", keep_last=3),
-        Blocks(naming=TORCHVISION_NAMES),
-        label_smoothing=0.1,
-    )
-
-
-def finetune(
-    data: Data, depth: int = 18, freeze: int = 2, image_size: ImageSize | None = None, mirror: bool = False
-) -> Recipe:
-    if data.shape and data.kind != "cifar":
-        raise ResnetError(
-            "ImageNet weights need RGB images, but these are grey or stored in an unknown channel order. "
-            "Give -data the images themselves, as class folders or a list."
-        )
-    epochs = min(30, max(4, round(10_000 / data.train.size)))  # some 300 steps, even on a small set
-    return Recipe(
-        inputs.whole_photos(data, image_size or inputs.usual_size(data, 192), mirror),
-        partial(families.imagenet_resnet, depth=depth, frozen=freeze),
-        Schedule(32, epochs, test_every=epochs / 2, warmup=0.15, display=20),
-        dict(ADAM, type="AdamW", base_lr=0.003, weight_decay=0.05, lr_policy="cosine")
-        | dict(weights=f"hf://timm/resnet{depth}.a1_in1k"),
-        Blocks(naming=TORCHVISION_NAMES, filler=PYTORCH_FILLER),
-        classifier="classifier",  # not "fc", so that ImageNet's classifier is left out
-        classifier_lr_mult=3,  # it alone starts from nothing
+        dict(rule, lr_policy="cosine", keep_last=3),
+        Blocks(drop_path=drop_path),
+        classifier=backbone.classifier,
         label_smoothing=0.1,
     )
 
@@ -158,9 +150,13 @@ class Preset:
     summary: str
 
 
+ARCHITECTURES = {
+    name: Preset(partial(_from_scratch, name), datasets.imagenet, f"timm's {name}, from scratch")
+    for name in BACKBONES
+}
 PRESETS = {
     "demo": Preset(demo, datasets.demo_sample, "ResNet-8 on the bundled Fashion-MNIST sample, in seconds"),
-    "finetune": Preset(finetune, datasets.flowers, "An ImageNet ResNet adapted to your own photos"),
+    "finetune": Preset(finetune, datasets.flowers, "An ImageNet net adapted to your own photos"),
     "cifar10-fast": Preset(cifar10_fast, datasets.cifar10, "A wide ResNet-9 on a short schedule"),
     "cifar10-resnet20": Preset(
         cifar10_resnet20, datasets.cifar10, "He et al.'s CIFAR-10 ResNet, at any depth"
@@ -178,9 +174,4 @@ PRESETS = {
     "flower-resnet18": Preset(
         flower_resnet18, datasets.flowers, "ResNet-18 without BatchNorm, on five flowers"
     ),
-} | {
-    f"resnet{depth}": Preset(
-        partial(_resnet, depth), datasets.imagenet, f"torchvision's ResNet-{depth}, from scratch"
-    )
-    for depth in families.IMAGENET_DEPTHS
-}
+} | {f"resnet{depth}": ARCHITECTURES[f"resnet{depth}"] for depth in families.IMAGENET_DEPTHS}

@@ -10,7 +10,7 @@ from resnet_cli.data.pictures import PixelRange
 from resnet_cli.data.sources.source import Source
 from resnet_cli.data.tools.survey import aspect_ratios
 from resnet_cli.presets.blocks import Fields
-from resnet_cli.runs.pretrained import IMAGENET_STATISTICS
+from resnet_cli.runs.timm_config import IMAGENET_STATISTICS
 
 Shape = tuple[int, int, int]  # (C, H, W)
 Statistics = tuple[Sequence[float], Sequence[float]]  # each channel's mean and std, for pixels of 0 to 255

@@ -7,16 +7,10 @@ from resnet_cli.config.netspec import Top
 from resnet_cli.config.netspec import layers as L
 from resnet_cli.config.netspec import params as P
 from resnet_cli.errors import ResnetError
+from resnet_cli.presets.backbones.resnet import ResNet
 from resnet_cli.presets.blocks import Blocks, Stage, Unit
 
-# Blocks in each of the four stages, by depth. From 50 layers on they are bottlenecks.
-IMAGENET_DEPTHS = {
-    18: (2, 2, 2, 2),
-    34: (3, 4, 6, 3),
-    50: (3, 4, 6, 3),
-    101: (3, 4, 23, 3),
-    152: (3, 8, 36, 3),
-}
+IMAGENET_DEPTHS = 18, 34, 50, 101, 152
 
 
 def cifar_stages(depth: int, bottleneck: bool = False, width: int = 16) -> list[Stage]:
@@ -38,15 +32,9 @@ def cifar_resnet(blocks: Blocks, x: Top, depth: int, width: int = 16, **stem: An
     return blocks.global_pool("pool4", blocks.stages(x, width, cifar_stages(depth, blocks.bottleneck, width)))
 
 
-def imagenet_resnet(blocks: Blocks, x: Top, depth: int, frozen: int = 0) -> Top:
-    """torchvision's layout. Freezing any stage freezes the stem too."""
-    if depth not in IMAGENET_DEPTHS:
-        raise ResnetError(f"A depth of {depth} is not one of {', '.join(map(str, IMAGENET_DEPTHS))}.")
-    x = replace(blocks, frozen=frozen > 0).unit(blocks.naming.stem, x, 64, kernel=7, stride=2)
-    x = blocks.max_pool("maxpool", x, kernel=3, pad=1, round_mode=P.Pooling.FLOOR)
-    stages = [Stage(64 << i, count, stride=2 if i else 1) for i, count in enumerate(IMAGENET_DEPTHS[depth])]
-    features = replace(blocks, bottleneck=depth >= 50).stages(x, 64, stages, frozen)
-    return blocks.global_pool("avgpool", features)
+def imagenet_resnet(blocks: Blocks, x: Top, depth: int) -> Top:
+    """torchvision's layout and layer names."""
+    return ResNet(depth).features(blocks, x)
 
 
 def resnet10(blocks: Blocks, x: Top) -> Top:

@@ -14,7 +14,7 @@ from resnet_cli.engine.summary import summarize
 from resnet_cli.errors import ResnetError
 from resnet_cli.files import write_atomically
 from resnet_cli.presets import recipe as recipes
-from resnet_cli.presets.catalog import PRESETS, Preset
+from resnet_cli.presets.catalog import ARCHITECTURES, PRESETS, Preset
 from resnet_cli.presets.datasets import Data
 from resnet_cli.presets.inputs import MEAN_FILE
 
@@ -61,11 +61,10 @@ class GeneratedRun:
 
 
 def find_preset(name: str) -> Preset:
-    if name not in PRESETS:
-        raise ResnetError(
-            f"There is no preset '{name}'.{suggest(name, PRESETS)} `resnet gen-net` lists them."
-        )
-    return PRESETS[name]
+    known = ARCHITECTURES | PRESETS
+    if name not in known:
+        raise ResnetError(f"There is no preset '{name}'.{suggest(name, known)} `resnet gen-net` lists them.")
+    return known[name]
 
 
 def own_options(preset: Preset) -> list[str]:

@@ -9,7 +9,7 @@ from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
 from resnet_cli.presets.blocks import Fields
 from resnet_cli.presets.datasets import MNIST_STATISTICS, Data, Shape, Statistics
-from resnet_cli.runs.pretrained import IMAGENET_STATISTICS
+from resnet_cli.runs.timm_config import IMAGENET_STATISTICS
 
 Size = tuple[int, int]  # (H, W)
 ImageSize = int | Size  # one number stands for a square

@@ -5,10 +5,12 @@ BatchNorm `X`, and its gain and bias to the Scale that follows. Nothing is ever 
 """
 
 import logging
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,13 +18,14 @@ from resnet_cli.config import array_to_blob
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.net import Net
 from resnet_cli.errors import ResnetError, require
-from resnet_cli.ops.graph import Array
+from resnet_cli.ops.graph import Array, Shape
+from resnet_cli.runs.hub import HUB, HubFile
 
 logger = logging.getLogger(__name__)
 
-HUB = "hf://"
-_HUB_FILE = "model.safetensors"
-IMAGENET_STATISTICS = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]  # RGB mean and std, for 0 to 255
+Stored: TypeAlias = Mapping[str, Any]  # a tensor's "key", "shape", "dtype" and "data"
+LEARNED, STATISTICS = ("weight", "bias"), ("running_mean", "running_var")
+_ONE: Stored = dict(key="", shape=[1], dtype="F32", data=np.ones(1, "<f4").tobytes())
 
 
 def is_pretrained(source: str) -> bool:
@@ -34,82 +37,105 @@ def read_pretrained(source: str, net: Net) -> pb.NetParameter:
 
     A last layer that is for another number of classes is left out, so that it starts fresh.
     """
-    path = _download(source) if source.startswith(HUB) else Path(source)
+    path = HubFile.of_weights(source).fetch() if source.startswith(HUB) else Path(source)
     offered = dict(_as_layers(_read_modules(path), net.definition))
+    used = [name for name in net.params if name in offered]
     for name, ours in list(net.params.items())[-1:]:
-        if name in offered and offered[name][0].shape[:1] != ours[0].shape[:1]:
-            del offered[name]
-    unused = [name for name in offered if name not in net.params]
-    if 1 < len(unused) < len(offered):  # one is expected: the old classifier
-        logger.warning(
-            f"{source} has weights for {len(unused)} layers that the net lacks, such as '{unused[0]}'. "
-            "Is it the same architecture?"
+        if name in used and tuple(offered[name][0]["shape"][:1]) != ours[0].shape[:1]:
+            used.remove(name)
+    if not used:
+        raise ResnetError(
+            f"{source} matches no layer: it has weights for {list(offered)[:5]}, "
+            f"and the net needs them for {list(net.params)[:5]}. Is it for this net?"
         )
+    _check_leftovers(source, {name: offered[name] for name in offered if name not in used}, used)
     weights = pb.NetParameter()
-    for name, arrays in offered.items():
-        layer = weights.layer.add(name=name)
-        for array in arrays:
-            array_to_blob(array, layer.blobs.add())
+    for name in used:
+        layer, shapes = weights.layer.add(name=name), [array.shape for array in net.params[name]]
+        for tensor in offered[name]:
+            array_to_blob(_fitted(_floats(tensor, path), shapes), layer.blobs.add())
     return weights
 
 
+def _check_leftovers(source: str, left: Mapping[str, Sequence[Stored]], used: Collection[str]) -> None:
+    """A net may stop early or have a classifier of its own, but a hole in a stage spoils all that follows."""
+    keys = {name: tensors[0]["key"] for name, tensors in left.items()}
+    stages = set(map(_stage, used))
+    if holes := [key for name, key in keys.items() if _stage(name) in stages]:
+        raise ResnetError(
+            f"{source} is for another architecture: the net has no place for '{holes[0]}'"
+            + (f" and the weights of {len(holes) - 1} more layers. " if len(holes) > 1 else ". ")
+            + "`gen-net finetune -backbone` and `predict` without -model build the net that weights are for."
+        )
+    if [len(tensors[0]["shape"]) for tensors in left.values()] == [2]:
+        logger.info("Left out the classifier of %s: %s", source, *left)
+    elif left:
+        logger.warning(
+            f"{source} has weights for {len(left)} layers that the net lacks: {', '.join(list(left)[:8])}"
+            f"{', ...' if len(left) > 8 else ''}. Is it the same architecture?"
+        )
+
+
+def _stage(module: str) -> str:
+    """A name up to its first number: "layer1" of "layer1.0.conv2", and "blocks.3" of "blocks.3.1.se"."""
+    numbered = re.match(r"\D*\d+", module)
+    return numbered[0] if numbered else module
+
+
+def _fitted(values: Array, shapes: Collection[Shape]) -> Array:
+    """A Linear module's matrix serves a 1x1 convolution too."""
+    return values[:, :, None, None] if values.ndim == 2 and (*values.shape, 1, 1) in shapes else values
+
+
+def scales_of_norms(definition: pb.NetParameter) -> dict[str, str]:
+    """The Scale layer that follows each BatchNorm."""
+    pairs = pairwise(definition.layer)
+    return {
+        norm.name: after.name for norm, after in pairs if (norm.type, after.type) == ("BatchNorm", "Scale")
+    }
+
+
 def _as_layers(
-    modules: Mapping[str, Mapping[str, Array]], definition: pb.NetParameter
-) -> Iterator[tuple[str, list[Array]]]:
+    modules: Mapping[str, Mapping[str, Stored]], definition: pb.NetParameter
+) -> Iterator[tuple[str, list[Stored]]]:
     """Each Caffe layer's name and blobs."""
-    scales = {norm.name: after.name for norm, after in pairwise(definition.layer) if after.type == "Scale"}
+    scales = scales_of_norms(definition)
     for name, tensors in modules.items():
-        learned = [tensors[kind] for kind in ("weight", "bias") if kind in tensors]
-        if {"running_mean", "running_var"} <= tensors.keys():
-            yield name, [tensors["running_mean"], tensors["running_var"], np.ones(1)]
+        if statistics := [tensors[kind] for kind in STATISTICS if kind in tensors]:
+            yield name, [*statistics, _ONE]
             name = scales.get(name, f"{name}.scale")
-        if learned:
+        if learned := [tensors[kind] for kind in LEARNED if kind in tensors]:
             yield name, learned
 
 
-def _read_modules(path: Path) -> dict[str, dict[str, Array]]:
-    """{"layer1.0.conv1": {"weight": array}, ...}"""
+def _read_modules(path: Path) -> dict[str, dict[str, Stored]]:
+    """{"layer1.0.conv1": {"weight": tensor}, ...}. A tensor of any other kind is a module of its own."""
     safetensors = require("safetensors", extra="pretrained")
-    modules: dict[str, dict[str, Array]] = defaultdict(dict)
+    modules: dict[str, dict[str, Stored]] = defaultdict(dict)
     try:
-        tensors = safetensors.deserialize(path.read_bytes())
+        tensors = dict(safetensors.deserialize(path.read_bytes()))
     except OSError as problem:
         raise ResnetError(f"Cannot read {path}: {problem.strerror}.") from None
     except safetensors.SafetensorError as problem:
         raise ResnetError(f"{path} is damaged, or is no safetensors file ({problem}).") from None
-    for key, tensor in sorted(tensors):
-        module, _, kind = key.removeprefix("module.").rpartition(".")  # DataParallel adds that prefix
-        if kind in ("weight", "bias", "running_mean", "running_var"):
-            values = _floats(tensor["data"], tensor["dtype"], f"{path}: '{key}'")
-            modules[module][kind] = values.reshape(tensor["shape"])
+    for key in sorted(tensors):
+        name = key.removeprefix("module.")  # DataParallel adds that prefix
+        module, _, kind = name.rpartition(".")
+        if kind in LEARNED + STATISTICS:
+            modules[module][kind] = tensors[key] | {"key": key}
+        elif kind != "num_batches_tracked":
+            modules[name]["weight"] = tensors[key] | {"key": key}
     return modules
 
 
-def _floats(content: bytes, dtype: str, where: str) -> Array:
+def _floats(tensor: Stored, path: Path) -> Array:
+    content, dtype = tensor["data"], tensor["dtype"]
     if dtype == "BF16":  # the upper half of a float32
-        return (np.frombuffer(content, "<u2").astype(np.uint32) << 16).view(np.float32)
+        return (
+            (np.frombuffer(content, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(tensor["shape"])
+        )
     if dtype not in ("F16", "F32", "F64"):
-        raise ResnetError(f"{where} has the type {dtype}. Quantised weights cannot be loaded; use floats.")
-    return np.frombuffer(content, f"<f{int(dtype[1:]) // 8}")
-
-
-def _download(source: str) -> Path:
-    """hf://OWNER/NAME[@REVISION][/FILE], from the Hub's local cache if it is there."""
-    owner, name, file = [*source.removeprefix(HUB).split("/", 2), "", ""][:3]
-    name, _, revision = name.partition("@")
-    file = file or _HUB_FILE
-    if not (owner and name and file.endswith(".safetensors")):
-        raise ResnetError(f"{source} is neither hf://OWNER/NAME nor hf://OWNER/NAME/FILE.safetensors.")
-    hub = require("huggingface_hub", extra="pretrained")
-    place = dict(repo_id=f"{owner}/{name}", filename=file, revision=revision or None)
-    try:
-        if isinstance(cached := hub.try_to_load_from_cache(**place), str):
-            return Path(cached)
-        logger.info("Downloading %s", source)
-        return Path(hub.hf_hub_download(**place))
-    except Exception as problem:  # the Hub's client and its HTTP library raise many kinds
-        reason = str(problem).strip().partition("\n")[0]
         raise ResnetError(
-            f"Cannot download {file} from {source}: {reason}\n"
-            "Check the name and the connection, or get the file another way and give its path to -weights."
-        ) from problem
+            f"{path}: '{tensor['key']}' has the type {dtype}. Quantised weights cannot be loaded; use floats."
+        )
+    return np.frombuffer(content, f"<f{int(dtype[1:]) // 8}").reshape(tensor["shape"])

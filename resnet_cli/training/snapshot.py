@@ -25,8 +25,10 @@ from resnet_cli.files import PathName
 from resnet_cli.layer_types import Layer
 from resnet_cli.ops.graph import Array
 from resnet_cli.optim.rates import stage
+from resnet_cli.presets.backbones.pretrained import check_net_suits
 from resnet_cli.runs import wire
 from resnet_cli.runs.snapshot_format import FORMAT_VERSION, Snapshot, write_sealed
+from resnet_cli.runs.timm_config import find_config
 from resnet_cli.runs.weights import open_weights
 
 if TYPE_CHECKING:
@@ -39,7 +41,10 @@ def load_into(net: Net, sources: Iterable[PathName]) -> list[str]:
     """Load weights by layer name, later sources winning, and return the layers that got any."""
     loaded: dict[str, None] = {}
     for source in sources:
-        names = open_weights(source, allow_state=False).copy_into(net)
+        weights = open_weights(source, allow_state=False)
+        if weights.from_pytorch and (config := find_config(weights.name)):
+            check_net_suits(config, weights.name, net.definition)
+        names = weights.copy_into(net)
         logger.info("Loaded %d layers from %s: %s", len(names), source, ", ".join(names))
         loaded.update(dict.fromkeys(names))
     return list(loaded)

@@ -1,8 +1,11 @@
-"""Compare imported ImageNet weights with PyTorch on real photos. Needs timm and the `pretrained` extra.
+"""Compare our nets with timm's. Needs timm and the `pretrained` extra.
 
-python -m scripts.checks.against_timm FOLDER [COUNT]
+python -m scripts.checks.against_timm shapes              every architecture's names and shapes
+python -m scripts.checks.against_timm steps [NAME ...]    logits and gradients, on random weights
+python -m scripts.checks.against_timm photos FOLDER       `predict` and `export`, on pretrained weights
 """
 
+import tempfile
 from pathlib import Path
 
 import click
@@ -10,51 +13,95 @@ import numpy as np
 import timm
 import torch
 from PIL import Image
-from torchvision import transforms
 
-from resnet_cli.config import schema as pb
-from resnet_cli.engine.net import Net
+from resnet_cli import backends
+from resnet_cli.exports.command import export
+from resnet_cli.exports.pytorch import to_state_dict
 from resnet_cli.prediction.classifier import Classifier
 from resnet_cli.prediction.command import image_files
+from resnet_cli.presets.backbones import BACKBONES
+from tests.support.timm_twins import CLASSES, our_net, our_step, relative_error, their_step
+from tests.support.torch_results import seeded_state
 
-CONFIGS = Path(__file__).parents[2] / "configs"
-TOLERANCE = 1e-3
-
-
-def centre(image: Image.Image) -> Image.Image:
-    """Caffe's crop rounds an odd margin down, where torchvision's CenterCrop rounds to even."""
-    return transforms.functional.crop(image, (image.height - 224) // 2, (image.width - 224) // 2, 224, 224)
-
-
-def their_logits(name: str, files: list[str]) -> np.ndarray:
-    model = timm.create_model(name, pretrained=True).eval()
-    normalise = transforms.Normalize(model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
-    steps = [transforms.Resize(256), centre, transforms.ToTensor(), normalise]
-    images = [transforms.Compose(steps)(Image.open(file).convert("RGB")) for file in files]
-    with torch.no_grad():
-        return model(torch.stack(images)).numpy()
-
-
-def our_logits(name: str, files: list[str]) -> np.ndarray:
-    classifier = Classifier(f"hf://timm/{name}", CONFIGS / name.partition(".")[0] / "deploy.cfg")
-    images = classifier.preprocessor(files)
-    layers = pb.NetParameter(layer=classifier.definition.layer[:-1])  # all but the Softmax
-    net = Net(layers, pb.TEST, {"data": images.shape}, share=classifier.net)
-    net.inputs["data"][...] = images
-    return net.forward()["fc"]
+TOLERANCE = 1e-4
+FAMILIES = [
+    "resnet18d",
+    "seresnet18",
+    "seresnext26d_32x4d",
+    "mobilenetv2_100",
+    "mobilenetv3_large_100",
+    "efficientnet_b0",
+    "convnext_atto",
+]
+PRETRAINED = [
+    "resnet18.a1_in1k",
+    "mobilenetv3_small_100.lamb_in1k",
+    "efficientnet_b0.ra_in1k",
+    "convnext_atto.d2_in1k",
+]
 
 
-@click.command()
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+def require(holds: bool, name: str) -> None:
+    if not holds:
+        raise click.ClickException(f"{name} differs from timm's")
+
+
+@main.command()
+def shapes() -> None:
+    for name in BACKBONES:
+        with torch.device("meta"):
+            theirs = timm.create_model(name, num_classes=CLASSES).state_dict()
+        ours = to_state_dict(our_net(name, np.zeros((1, 3, 32, 32)), backends.ReferenceBackend()), name)
+        require({k: v.shape for k, v in ours.items()} == {k: v.shape for k, v in theirs.items()}, name)
+    click.echo(f"All {len(BACKBONES)} architectures have timm's tensors, by name and shape.")
+
+
+@main.command()
+@click.argument("names", nargs=-1)
+def steps(names: tuple[str, ...]) -> None:
+    """Ours runs on the default back end in float32, and timm in float64."""
+    images = np.random.default_rng(0).normal(size=(4, 3, 64, 64)).astype(np.float32)
+    for name in names or FAMILIES:
+        model = timm.create_model(name, num_classes=CLASSES)
+        state = seeded_state({key: tensor.shape for key, tensor in model.state_dict().items()})
+        model.load_state_dict({key: torch.tensor(array) for key, array in state.items()})
+        expected, slopes = their_step(model.double(), images.astype(np.float64))
+        logits, gradients = our_step(our_net(name, images, backends.select()), state)
+        errors = relative_error(logits, expected), relative_error(map(gradients.get, slopes), slopes.values())
+        click.echo(
+            f"{name}: logits differ by {errors[0]:.0e} of the largest, and gradients by {errors[1]:.0e}"
+        )
+        require(max(errors) < TOLERANCE, name)
+
+
+@main.command()
 @click.argument("folder")
-@click.argument("count", default=16)
-def main(folder: str, count: int) -> None:
+@click.argument("names", nargs=-1)
+def photos(folder: str, names: tuple[str, ...]) -> None:
+    """timm reads what we export. Where a crop's margin is odd, torchvision may round it the other way."""
     files = image_files(folder)
-    files = files[:: max(1, len(files) // count)][:count]
-    for name in "resnet18.a1_in1k", "resnet50.a1_in1k":
-        difference = np.abs(our_logits(name, files) - their_logits(name, files)).max()
-        click.echo(f"{name}: the logits of {len(files)} photos differ by at most {difference:.1e}")
-        if not difference < TOLERANCE:
-            raise click.ClickException(f"that is over {TOLERANCE}")
+    files = files[:: max(1, len(files) // 16)][:16]
+    for name in names or PRETRAINED:
+        classifier, settings = Classifier(f"hf://timm/{name}"), timm.get_pretrained_cfg(name).to_dict()
+        with tempfile.TemporaryDirectory() as scratch:
+            path = export(f"hf://timm/{name}", Path(scratch, "model.safetensors"))
+            model = timm.create_model(name, checkpoint_path=path).eval()
+        prepare = timm.data.create_transform(**timm.data.resolve_data_config(settings))
+        theirs = np.stack([prepare(Image.open(file).convert("RGB")) for file in files])
+        ours = classifier.preprocessor(files)
+        same = int((np.abs(ours - theirs).max(axis=(1, 2, 3)) < TOLERANCE).sum())
+        with torch.no_grad():
+            expected = model(torch.tensor(ours)).softmax(1).numpy()
+        error = relative_error(np.concatenate([classifier.probabilities([x], 1) for x in ours]), expected)
+        click.echo(
+            f"{name}: {same} of {len(files)} photos get timm's pixels; probabilities differ by {error:.0e}"
+        )
+        require(error < TOLERANCE and same > len(files) / 2, name)
 
 
 if __name__ == "__main__":

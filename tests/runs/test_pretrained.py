@@ -63,6 +63,13 @@ def test_weights_for_more_layers_than_the_net_has(file, caplog):
     assert "2 layers that the net lacks" in caplog.text
 
 
+@pytest.mark.parametrize("key", ["conv1.gain", "bn1.se.fc1.weight"])
+def test_a_tensor_that_belongs_inside_the_net_is_never_left_over(file, key):
+    safetensors.save_file(TENSORS | {key: np.ones(4)}, file)
+    with pytest.raises(ResnetError, match=f"no place for '{key}'"):
+        load_into(small_net(), [file])
+
+
 @pytest.mark.parametrize(
     "dtype, one_and_a_half", [("BF16", b"\xc0\x3f"), ("F16", b"\x00\x3e"), ("I16", b"\0\0")]
 )
@@ -110,7 +117,7 @@ def test_hub_names(hub, file, monkeypatch, source, wanted):
     asked = []
     monkeypatch.setattr(hub, "hf_hub_download", lambda **place: asked.append(place) or file)
     assert len(load_into(small_net(), [source])) == 4
-    assert asked == [wanted]
+    assert asked[-1] == wanted
 
 
 def test_hub_failures(hub, monkeypatch):
@@ -119,6 +126,15 @@ def test_hub_failures(hub, monkeypatch):
 
     monkeypatch.setattr(hub, "hf_hub_download", offline)
     with pytest.raises(ResnetError, match="from hf://a/b: no route"):
+        load_into(small_net(), ["hf://a/b"])
+
+    def forbidden(**_):
+        raise hub.errors.LocalEntryNotFoundError("Not in the cache.") from OSError(
+            "403 Forbidden.\nAsk for access."
+        )
+
+    monkeypatch.setattr(hub, "hf_hub_download", forbidden)
+    with pytest.raises(ResnetError, match=r"403 Forbidden\. Ask for access"):
         load_into(small_net(), ["hf://a/b"])
     for source in "hf://resnet18", "hf://a/b/pytorch_model.bin":
         with pytest.raises(ResnetError, match="hf://OWNER/NAME"):

@@ -29,6 +29,7 @@ def decoder_for(preprocessing: pb.Preprocessing) -> Decoder:
         size=(preprocessing.height, preprocessing.width) if preprocessing.height else None,
         antialias=preprocessing.antialias,
         shorter_side=param.resize,
+        bicubic=param.interpolation == param.BICUBIC,
         pixel_range=pixel_range_of(param),
         fill_transparent=param.fill_transparent if param.HasField("fill_transparent") else bool(param.resize),
     )

@@ -1,0 +1,79 @@
+"""The preset that adapts a pretrained net to a user's images."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from resnet_cli.errors import ResnetError
+from resnet_cli.presets import inputs
+from resnet_cli.presets.backbones.pretrained import backbone_for, interpolation_of
+from resnet_cli.presets.blocks import Blocks
+from resnet_cli.presets.datasets import Data
+from resnet_cli.presets.families import IMAGENET_DEPTHS
+from resnet_cli.presets.inputs import ImageSize
+from resnet_cli.presets.recipe import Recipe, Schedule
+from resnet_cli.runs.hub import HUB, WEIGHTS_FILE
+from resnet_cli.runs.timm_config import TimmConfig, read_config
+
+DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
+# These have ImageNet's usual preprocessing, so their nets can be written without asking the Hub.
+_FAMILIAR = {DEFAULT_BACKBONE, *(f"timm/resnet{depth}.a1_in1k" for depth in IMAGENET_DEPTHS)}
+
+
+def finetune(
+    data: Data,
+    backbone: str | None = None,
+    depth: int | None = None,
+    freeze: int = 2,
+    image_size: ImageSize | None = None,
+    mirror: bool = False,
+    drop_path: float = 0,
+) -> Recipe:
+    if data.shape and data.kind != "cifar":
+        raise ResnetError(
+            "ImageNet weights need RGB images, but these are grey or stored in an unknown channel order. "
+            "Give -data the images themselves, as class folders or a list."
+        )
+    source = _source(backbone, depth)
+    config = _config(source)
+    architecture = backbone_for(config, source)
+    images = inputs.whole_photos(data, image_size or inputs.usual_size(data, 192), mirror)
+    pixels = dict(
+        mean_value=config.mean, std_value=config.std, interpolation=interpolation_of(config, source)
+    )
+    epochs = min(30, max(4, round(10_000 / data.train.size)))  # some 300 steps, even on a small set
+    rule = dict(type="AdamW", momentum=0.9, momentum2=0.999, base_lr=0.003, weight_decay=0.05)
+    return Recipe(
+        replace(images, transform=images.transform | pixels),
+        partial(architecture.features, frozen=freeze),
+        Schedule(32, epochs, test_every=epochs / 2, warmup=0.15, display=20),
+        dict(rule, lr_policy="cosine", weights=source),
+        Blocks(filler="fan_in_uniform", drop_path=drop_path),
+        classifier="classifier",
+        classifier_lr_mult=3,  # it alone starts from nothing
+        label_smoothing=0.1,
+    )
+
+
+def _source(backbone: str | None, depth: int | None) -> str:
+    """The weights as a solver names them. `backbone` is OWNER/NAME on the Hub, a file, or its folder."""
+    if backbone and depth:
+        raise ResnetError("-depth chooses a backbone too, so give only one of -depth and -backbone.")
+    if depth and depth not in IMAGENET_DEPTHS:
+        raise ResnetError(f"A depth of {depth} is not one of {', '.join(map(str, IMAGENET_DEPTHS))}.")
+    name = f"timm/resnet{depth}.a1_in1k" if depth else backbone or DEFAULT_BACKBONE
+    if name.startswith(HUB):
+        return name
+    if backbone and (name.lower().endswith(".safetensors") or Path(name).is_dir()):
+        return Path(name, WEIGHTS_FILE if Path(name).is_dir() else "").absolute().as_posix()
+    return HUB + (name if "/" in name else f"timm/{name}")
+
+
+def _config(source: str) -> TimmConfig:
+    name = source.removeprefix(HUB)
+    config = (
+        TimmConfig(name.removeprefix("timm/").partition(".")[0]) if name in _FAMILIAR else read_config(source)
+    )
+    if config.shape[0] != 3:
+        raise ResnetError(f"{source} is for images of {config.shape[0]} channel(s), and finetune gives it 3.")
+    return config
