@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial, singledispatch
 from typing import Any
 
@@ -127,8 +128,9 @@ def _pooling(op: Pooling, graph: Graph, node: Node, x: Value) -> Sequence[Value]
     placing = dict(_placing(window), pads=(*window.pad, *ends))
     if not op.average:
         return [graph.add("MaxPool", x, **placing)]
-    y = graph.add("AveragePool", x, count_include_pad=1, **placing)
-    correction = floats(math.prod(window.kernel) / op.areas(np, shape, np.float32)[..., 0])
+    y = graph.add("AveragePool", x, **placing)  # divides by the pixels inside: OpenCV 4 knows no other way
+    inside = replace(op, counts_pad=False).areas(np, shape, np.float32)
+    correction = floats(inside / op.areas(np, shape, np.float32))[None, None, :, :, 0]
     return [y if (correction == 1).all() else graph.add("Mul", y, correction)]
 
 
