@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,27 @@ from resnet_cli.ops.graph import Array, Shape, Tensor, laid_out
 
 # Where each parameter lives: a store, and the parameter by which that store knows it.
 Homes = dict[Parameter, tuple[ParameterStore, Parameter]]
+
+
+class _Inputs(dict[str, Array]):
+    """Assigning to a name fills the net's array, which is the one that it reads."""
+
+    def __init__(self, backend: backends.Backend, arrays: Mapping[str, Array]) -> None:
+        super().__init__(arrays)
+        self._backend = backend
+
+    def __setitem__(self, name: str, values: Array) -> None:
+        if name not in self:
+            raise ResnetError(f"The net has no input '{name}'.{suggest(name, self)}")
+        if values is not self[name]:
+            values, shape = np.asarray(values, self[name].dtype), self[name].shape
+            if values.shape not in (shape, ()):
+                raise ResnetError(f"The input '{name}' has shape {shape}, not {values.shape}.")
+            self._backend.assign(self[name], np.broadcast_to(values, shape))
+
+    def update(self, *given: Any, **named: Array) -> None:
+        for name, values in dict(*given, **named).items():
+            self[name] = values
 
 
 class Net:
@@ -67,7 +89,7 @@ class Net:
         self._noisy = [leaf for leaf in model.generated if leaf.every_pass]
         self._latest: Program | None = None  # what ran last, and so holds the outputs
 
-        self.inputs = {name: self._storage[x] for name, x in model.inputs.items()}
+        self.inputs = _Inputs(self.backend, {name: self._storage[x] for name, x in model.inputs.items()})
         self.params = {
             name: [self._storage[parameter.tensor] for parameter in layer.parameters]
             for name, layer in model.weighted_layers.items()
@@ -118,6 +140,15 @@ class Net:
     @property
     def kept(self) -> dict[str, Array]:
         return {name: self._result(x) for name, x in self._keep.items()}
+
+    @property
+    def kept_names(self) -> list[str]:
+        return list(self._keep)
+
+    @property
+    def carried(self) -> list[Array]:
+        """The states that recurrent layers take into the next pass."""
+        return [self._storage[value] for value in self.model.carried.values()]
 
     @property
     def loss(self) -> Array:
