@@ -108,12 +108,16 @@ def command(
 
 
 def _list_presets() -> None:
-    from resnet_cli.presets.catalog import PRESETS
+    from resnet_cli.presets.catalog import ARCHITECTURES, PRESETS
     from resnet_cli.presets.generate import flag, own_options
 
     for name, preset in PRESETS.items():
         flags = " ".join(map(flag, own_options(preset)))
         click.echo(f"{name:<18}{preset.summary}" + (f"  [{flags}]" if flags else ""))
+    others = ", ".join(name for name in ARCHITECTURES if name not in PRESETS)
+    click.echo(
+        "\n" + click.wrap_text(f"These of timm's architectures are presets like resnet50: {others}.", 100)
+    )
 
 
 def _report(run: GeneratedRun, ranks: int) -> None:

@@ -39,7 +39,9 @@ def resnet(line, status=0):
 
 
 def test_no_preset_lists_them_all():
-    assert [line.split()[0] for line in resnet("gen-net").splitlines()] == list(PRESETS)
+    table, architectures = resnet("gen-net").split("\n\n")
+    assert [line.split()[0] for line in table.splitlines()] == list(PRESETS)
+    assert "efficientnet_b0" in architectures
     assert tuple(ORDERS) == gen_net.ORDERS
 
 

@@ -9,15 +9,9 @@ from resnet_cli.backends.native.jit.trace import F32, I32, Value
 _LN2_HIGH = 0.693359375  # has few bits, so that a whole multiple of it is exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
 _MANTISSA = 2**23
-_ROUNDER = 1.5 * _MANTISSA + 127  # a sum with it is a whole number; 127 is the bias of float32's exponent
-_EXP_SERIES = (
-    1,
-    0.999999707,
-    0.499991495,
-    0.166676362,
-    0.0418979311,
-    0.00829031476,
-)  # for |r| up to log(2) / 2, to 9e-8
+_ROUNDER = 1.5 * _MANTISSA  # a sum with it is a whole number, which its last bits hold
+_BIAS = 127  # of float32's exponent
+_EXP_SERIES = 1, 0.999999707, 0.499991495, 0.166676362, 0.0418979311, 0.00829031476  # to 9e-8 on ±log(2) / 2
 _ROOT_HALF_BITS = 0x3F3504F3
 # erf(x) / x as a ratio of polynomials in x², fitted on [0, 4] for the least relative error (2.5e-8).
 _ERF_NUMERATOR = 1.12837914, 0.193547753, 0.0531020728, 0.0038834521, 0.000284567068, 1.98674477e-06
@@ -36,10 +30,10 @@ def exp(x: Value) -> Value:
     """2^n * e^r for a small r. The power comes in halves, so that it overflows only if the result does."""
     t = x.trace
     x = t.minimum(t.maximum(x.to(F32), -104), 89)
-    n = _floor(x * (1 / math.log(2)) + 0.5)
-    series = _polynomial(x - n * _LN2_HIGH - n * _LN2_LOW, [1 / math.factorial(k) for k in range(8)])
-    half = _floor(n * 0.5)
-    return t.where(x.equals(x), series * _two_to(half) * _two_to(n - half), x)
+    rounded = x * (1 / math.log(2)) + (_ROUNDER + 2 * _BIAS)
+    n, exponents = rounded - (_ROUNDER + 2 * _BIAS), rounded.bits_as(I32)
+    series, half = _polynomial(x - n * _LN2_HIGH - n * _LN2_LOW, _EXP_SERIES), exponents >> 1
+    return series * _power_of_two(half) * _power_of_two(exponents - half)
 
 
 def log(x: Value) -> Value:
@@ -71,12 +65,12 @@ def tanh(x: Value) -> Value:
 
 
 def sigmoid(x: Value) -> Value:
-    """It needs no huge or tiny powers, so its exponential takes half the instructions of `exp`."""
+    """It needs no huge or tiny powers, so its exponential is simpler than `exp`."""
     t = x.trace
     x = t.minimum(t.maximum(x.to(F32), -80), 80)
-    rounded = x * (-1 / math.log(2)) + _ROUNDER  # its last bits hold the exponent of 2^n
-    series = _polynomial((_ROUNDER - rounded) * math.log(2) - x, _EXP_SERIES)
-    return t.constant(1) / (series * (rounded.bits_as(I32) << 23).bits_as(F32) + 1)
+    rounded = x * (-1 / math.log(2)) + (_ROUNDER + _BIAS)
+    series = _polynomial((_ROUNDER + _BIAS - rounded) * math.log(2) - x, _EXP_SERIES)
+    return t.constant(1) / (series * _power_of_two(rounded.bits_as(I32)) + 1)
 
 
 def erf(x: Value) -> Value:
@@ -94,6 +88,6 @@ def _floor(x: Value) -> Value:
     return x.apply("floor")
 
 
-def _two_to(n: Value) -> Value:
-    """For a whole `n` within float32's exponents."""
-    return ((n + 127) * _MANTISSA).words().bits_as(F32)
+def _power_of_two(exponent: Value) -> Value:
+    """From integers whose last nine bits hold a biased exponent."""
+    return (exponent << 23).bits_as(F32)
