@@ -13,12 +13,13 @@ from resnet_cli.cli.output import say
 @click.command("export", epilog="\b\nExample:\n  resnet export -weights run -out model.onnx")
 @classifier_options
 @click.option("-out", type=options.PATH, required=True, metavar="FILE", help="An .onnx or .safetensors file.")
-@click.option("-raw", is_flag=True, help="Leave out the preprocessing: take 'data', float32 (N, C, h, w).")
+@click.option("-raw", is_flag=True, help="Leave out the preprocessing, and take float32 inputs. For any net.")
 def command(out: Path, raw: bool, **flags: Any) -> None:
     """Write a classifier for ONNX or for PyTorch.
 
     An ONNX model takes 'image', RGB or grey bytes of shape (N, H, W, C) and any size, and gives
-    'probabilities'. The class names are in its metadata.
+    'probabilities'. The class names are in its metadata. With -raw, a net that is no classifier keeps its
+    own inputs and results.
 
     A .safetensors file has the weights, under timm's names.
     """

@@ -10,7 +10,7 @@ from typing import cast
 from google.protobuf.message import DecodeError
 
 from resnet_cli.config import schema_pb2 as pb
-from resnet_cli.config.origins import M, error_at, read_config, stamp_net, stamp_solver
+from resnet_cli.config.origins import M, error_at, read_config, stamp_net, stamp_solver, stamp_stored
 from resnet_cli.config.text import override, parse
 from resnet_cli.config.upgrade import upgrade_net, upgrade_solver
 from resnet_cli.errors import ResnetError
@@ -84,4 +84,5 @@ def load_weights(path: str | PathLike[str]) -> pb.NetParameter:
         upgrade_net(net)
     except ResnetError as problem:
         raise ResnetError(f"{path}: {problem}") from None
+    stamp_stored(net)
     return net

@@ -28,8 +28,10 @@ _INPUT_FIELDS = (
     ("image_data_param", "source"),
     ("image_data_param", "label_source"),
     ("image_data_param", "root_folder"),
+    ("infogain_loss_param", "source"),
     ("transform_param", "mean_file"),
 )
+_IN_SNAPSHOT = pb.Origin(key="(snapshot)")
 _TOKEN = re.compile(
     r"""\#.* | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | (?P<field>\b\w+)\s*(?=[:{<]) | [{}<>\n]""",
     re.VERBOSE,
@@ -69,6 +71,19 @@ def stamp_solver(solver: pb.SolverParameter, path: Path) -> None:
     solver.origin.CopyFrom(pb.Origin(file=_storable(path)))
     for key, net in inline_nets(solver):
         stamp_net(net, path, key)
+
+
+def stamp_stored(weights: pb.NetParameter) -> None:
+    """Mark the Python layers that a weights file describes, whatever origin it claims for them."""
+    for net in (weights, weights.record.net, *(net for _, net in inline_nets(weights.record.solver))):
+        for layer in net.layer:
+            if layer.type == "Python":
+                layer.origin.CopyFrom(_IN_SNAPSHOT)
+
+
+def is_stored(layer: pb.LayerParameter) -> bool:
+    """Whether a Python layer comes from a weights file, and not from a config that the user named."""
+    return layer.origin == _IN_SNAPSHOT
 
 
 def inline_nets(solver: pb.SolverParameter) -> Iterator[tuple[str, pb.NetParameter]]:

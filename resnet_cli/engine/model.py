@@ -21,10 +21,17 @@ logger = logging.getLogger(__name__)
 
 
 class Model:
-    """`definition` holds the layers of one phase. `input_shapes` has those of its data layers' tops."""
+    """`definition` holds the layers of one phase. `input_shapes` has those of its data layers' tops.
+
+    Python layers are imported and set up, unless those of `like`, a model of the same layers, can serve.
+    """
 
     def __init__(
-        self, definition: pb.NetParameter, phase: pb.Phase, input_shapes: Mapping[str, Shape] | None = None
+        self,
+        definition: pb.NetParameter,
+        phase: pb.Phase,
+        input_shapes: Mapping[str, Shape] | None = None,
+        like: "Model | None" = None,
     ) -> None:
         self.definition, self.phase = definition, phase
         self.layers: list[Layer] = []
@@ -33,14 +40,16 @@ class Model:
         self.inputs: dict[str, Tensor] = {}
         self._unread: set[str] = set()
         named_parameters: dict[str, Parameter] = {}
-        for written in definition.layer:
+        for index, written in enumerate(definition.layer):
             own_phase = written.phase if written.HasField("phase") else phase
-            self._add(Layer(written, own_phase, input_shapes or {}, named_parameters))
+            runner = like.layers[index].runner if like else None
+            self._add(Layer(written, own_phase, input_shapes or {}, named_parameters, runner))
 
         self.outputs = {name: self.blobs[name] for name in sorted(self._unread)}
         self.parameters = list(dict.fromkeys(p for layer in self.layers for p in layer.parameters))
         self.carried = {leaf: value for layer in self.layers for leaf, value in layer.carried.items()}
         self.generated = [leaf for layer in self.layers for leaf in layer.generated]
+        self.runners = [layer.runner for layer in self.layers if layer.runner]
         self.losses = [
             (top, weight)
             for layer in self.layers
@@ -61,7 +70,7 @@ class Model:
         layer.check_count("propagate_down", len(definition.propagate_down), len(definition.bottom), "bottom")
         lower(layer, [self._bottom(layer, index) for index in range(len(definition.bottom))])
         moved = (parameter.updated for parameter in layer.parameters if parameter.updated)
-        label([*layer.tops, *layer.carried.values(), *moved], layer.name)
+        label([*layer.tops, *layer.side_effects, *layer.carried.values(), *moved], layer.name)
 
         self._unread.difference_update(definition.bottom)
         for index, (name, top) in enumerate(zip(definition.top, layer.tops, strict=False)):
@@ -138,7 +147,8 @@ class Model:
 
     def results(self, backward: bool, extra: Iterable[Tensor] = ()) -> list[Tensor]:
         """All that a pass computes. Everything else may be fused away."""
-        return [*self.outputs.values(), self.loss, *extra, *self.effects(backward)]
+        side_effects = (x for layer in self.layers for x in layer.side_effects)
+        return [*self.outputs.values(), self.loss, *extra, *side_effects, *self.effects(backward)]
 
     def plan(self, backend: Backend, backward: bool) -> Plan:
         stored = set(self.effects(backward))

@@ -18,6 +18,7 @@ from resnet_cli.engine.parameters import ParameterStore
 from resnet_cli.engine.program import Program
 from resnet_cli.errors import ResnetError
 from resnet_cli.layer_types import Generated, Layer, Parameter
+from resnet_cli.layer_types.python.runner import paused
 from resnet_cli.ops.graph import Array, Shape, Tensor, laid_out
 
 # Where each parameter lives: a store, and the parameter by which that store knows it.
@@ -50,7 +51,7 @@ class Net:
 
     Layers that `share` has too, by name, use its parameters. The others are filled from `seed`, unless
     `fill` is false because weights are about to be loaded. Only the outputs outlive a pass, and the blobs
-    named in `keep`. Arrays are the back end's, except those of `blobs`.
+    named in `keep`. Arrays are the back end's, except those of `blobs`. `like` is as in Model.
     """
 
     @collector_paused()
@@ -64,10 +65,11 @@ class Net:
         seed: int = 0,
         keep: Iterable[str] = (),
         fill: bool = True,
+        like: Model | None = None,
     ) -> None:
         self.definition, self.phase, self.seed = definition, phase, seed
         self.backend: backends.Backend = backend or (share.backend if share else backends.select())
-        self.model = model = Model(definition, phase, input_shapes)
+        self.model = model = Model(definition, phase, input_shapes, like)
         self.loss_weights = model.loss_weights
         self._keep = {name: self._blob(name) for name in keep}
         model.log_warnings()
@@ -161,6 +163,10 @@ class Net:
         arrays = self._inspect()
         return {name: np.array(self.backend.to_host(arrays[x])) for name, x in self.model.blobs.items()}
 
+    def leaf(self, x: Tensor) -> Array:
+        """The memory of an input, or of a leaf that the net fills itself."""
+        return self._storage[x]
+
     def first_bad_layer(self) -> str | None:
         """The first layer with a weight or top that is not finite, else the last with such a gradient."""
         arrays, xp = self._inspect(), self.backend.xp
@@ -176,7 +182,8 @@ class Net:
 
     def resized(self, input_shapes: Mapping[str, Shape]) -> Net:
         """A twin with other input shapes, which shares this net's parameters."""
-        return Net(self.definition, self.phase, input_shapes, self.backend, self, self.seed, self._keep)
+        shared = self.backend, self, self.seed, self._keep
+        return type(self)(self.definition, self.phase, input_shapes, *shared, like=self.model)
 
     def with_batch(self, size: int) -> Net:
         return self.resized({name: (size, *x.shape[1:]) for name, x in self.model.inputs.items()})
@@ -214,7 +221,8 @@ class Net:
         return self._latest.arrays[x]
 
     def _inspect(self) -> Mapping[Tensor, Array]:
-        self._inspection.run()
+        with paused(self.model.runners):
+            self._inspection.run()
         return self._inspection.arrays
 
     @cached_property

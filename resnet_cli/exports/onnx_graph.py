@@ -2,9 +2,10 @@
 
 Our graphs have fixed shapes. To write one that takes any batch size, a net is built for the absurd batch size
 ANY_BATCH: each size in it then reads as `multiple * ANY_BATCH + rest`, which the graph computes when it runs.
+An open height and width are FreeSizes, and it computes those too.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, NamedTuple, TypeAlias
@@ -12,7 +13,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from resnet_cli.errors import require
+from resnet_cli.errors import ResnetError, require
+from resnet_cli.exports.free_sizes import FreeSize
 
 Value: TypeAlias = str | NDArray[Any]  # the name of a computed tensor, or a constant
 
@@ -41,12 +43,18 @@ def batches_in(size: int) -> int:
     return round(size / ANY_BATCH)
 
 
+def is_open(size: int) -> bool:
+    """Whether `size` is known only when the model runs."""
+    return isinstance(size, FreeSize) or bool(batches_in(size))
+
+
 class Graph:
     def __init__(self, inputs: Sequence[Port]) -> None:
         self._onnx = require("onnx", extra="onnx")
         self._inputs = inputs
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+        self._computed: dict[int, tuple[FreeSize, str]] = {}  # by id, since equal sizes may differ later
         self.scope = "input"  # the start of new names
 
     def add(self, op: str, *inputs: Value, **attributes: Any) -> str:
@@ -73,6 +81,8 @@ class Graph:
 
     def sizes(self, sizes: Sequence[int]) -> Value:
         """`sizes` for the batch that the model is given."""
+        if any(isinstance(size, FreeSize) for size in sizes):
+            return self.add("Concat", *map(self._size, sizes), axis=0)
         multiples = [batches_in(size) for size in sizes]
         rests = integers(*(size - count * ANY_BATCH for size, count in zip(sizes, multiples, strict=True)))
         if not any(multiples):
@@ -81,11 +91,31 @@ class Graph:
 
     @cached_property
     def _batch_size(self) -> str:
-        return self.add("Shape", self._inputs[0].name, end=1)
+        return self._input_size(lambda size: size == ANY_BATCH)
+
+    def _size(self, size: int) -> Value:
+        if not isinstance(size, FreeSize):
+            return self.sizes([size])
+        if id(size) not in self._computed:
+            if size.operands:
+                value = self.add(size.op, *map(self._size, size.operands))
+            else:
+                value = self._input_size(lambda each: isinstance(each, FreeSize) and each.op == size.op)
+            self._computed[id(size)] = size, value
+        return self._computed[id(size)][1]
+
+    def _input_size(self, matches: Callable[[int | str], bool]) -> str:
+        places = (
+            (port, axis) for port in self._inputs for axis, size in enumerate(port.shape) if matches(size)
+        )
+        if (place := next(places, None)) is None:
+            raise ResnetError("The outputs take their size from an input whose values they do not read.")
+        port, axis = place
+        return self.add("Shape", port.name, start=axis, end=axis + 1)
 
     def reshape(self, x: Value, shape: Sequence[int]) -> Value:
-        if sum(map(bool, map(batches_in, shape))) == 1:
-            shape = [-1 if batches_in(size) else size for size in shape]
+        if sum(map(is_open, shape)) == 1:
+            shape = [-1 if is_open(size) else size for size in shape]
         return self.add("Reshape", x, self.sizes(shape)) if isinstance(x, str) else x.reshape(shape)
 
     def expand(self, x: Value, shape: Sequence[int]) -> Value:
@@ -119,6 +149,8 @@ class Graph:
     @staticmethod
     def _declared(port: Port) -> list[int | str | None]:
         def declared(size: int) -> int | str | None:
+            if isinstance(size, FreeSize):
+                return None if size.operands else size.op
             return "batch" if size == ANY_BATCH else None if batches_in(size) else size
 
         return [size if isinstance(size, str) else declared(size) for size in port.shape]

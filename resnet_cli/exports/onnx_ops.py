@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from resnet_cli.errors import ResnetError
-from resnet_cli.exports.onnx_graph import Graph, Value, batches_in, floats, integers
-from resnet_cli.ops import layout
+from resnet_cli.exports.onnx_graph import Graph, Value, floats, integers, is_open
+from resnet_cli.ops import indexing, layout
 from resnet_cli.ops.classes import Softmax, TopK
 from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
+from resnet_cli.ops.damped import Standardize
 from resnet_cli.ops.formula import evaluate
-from resnet_cli.ops.graph import Node, Op, Tensor, ancestors
+from resnet_cli.ops.graph import Node, Op, Shape, Tensor, ancestors
 from resnet_cli.ops.pointwise import Moments, PixelSum, Pointwise
 from resnet_cli.ops.pooling import Pooling
-from resnet_cli.ops.window import Window
+from resnet_cli.ops.window import Pair, Window
 
 # The functions of formulas, which have NumPy's names.
 FUNCTIONS = {
@@ -48,7 +49,7 @@ def translate(graph: Graph, outputs: Sequence[Tensor], leaves: Mapping[Tensor, V
     for node in ancestors(outputs):
         graph.scope = node.layer
         inputs = [values[x] for x in node.inputs]
-        if any(isinstance(x, str) for x in inputs) or any(batches_in(y.size) for y in node.outputs):
+        if any(isinstance(x, str) for x in inputs) or any(is_open(y.size) for y in node.outputs):
             results = _nodes_for(node.op, graph, node, *inputs)
         else:
             results = _folded(node, inputs)
@@ -123,6 +124,8 @@ def _pooling(op: Pooling, graph: Graph, node: Node, x: Value) -> Sequence[Value]
     window, shape = op.window, node.inputs[0].shape
     if window.kernel == shape[2:] and window.pad == (0, 0):
         return [graph.add("GlobalAveragePool" if op.average else "GlobalMaxPool", x)]
+    if any(map(is_open, shape[2:])):
+        return [_pooling_of_any_size(op, graph, x, shape)]
     needed = [window.reach(a, op.positions[a]) - shape[2 + a] - window.pad[a] for a in (0, 1)]
     ends = window.pad if window.positions(shape[2:]) == op.positions else [max(0, end) for end in needed]
     placing = dict(_placing(window), pads=(*window.pad, *ends))
@@ -132,6 +135,27 @@ def _pooling(op: Pooling, graph: Graph, node: Node, x: Value) -> Sequence[Value]
     inside = replace(op, counts_pad=False).areas(np, shape, np.float32)
     correction = floats(inside / op.areas(np, shape, np.float32))[None, None, :, :, 0]
     return [y if (correction == 1).all() else graph.add("Mul", y, correction)]
+
+
+def _pooling_of_any_size(op: Pooling, graph: Graph, x: Value, shape: Shape) -> Value:
+    """An average is the mean over a map padded with zeros, divided by the share of the window that counts."""
+    window = op.window
+    if any(map(is_open, window.kernel)):
+        raise ResnetError("A window that follows the image's size needs a fixed size.")
+    ends = [min(window.pad[a] + op.overhang[a], window.kernel[a] - 1) for a in (0, 1)]
+    if not op.average:
+        return graph.add("MaxPool", x, **dict(_placing(window), pads=(*window.pad, *ends)))
+
+    def means(x: Value, present: Pair) -> str:
+        """`x` has so much of the padding already."""
+        before, after = np.subtract(window.pad, present), np.subtract(ends, present)
+        padded = graph.add("Pad", x, integers(0, 0, *before, 0, 0, *after)) if any([*before, *after]) else x
+        return graph.add("AveragePool", padded, kernel_shape=window.kernel, strides=window.stride)
+
+    if tuple(ends) == window.pad == op.counted_pad:
+        return means(x, (0, 0))
+    ones = graph.expand(floats(1), (1, 1, *(shape[2 + a] + 2 * op.counted_pad[a] for a in (0, 1))))
+    return graph.add("Div", means(x, (0, 0)), means(ones, op.counted_pad))
 
 
 @_nodes_for.register
@@ -222,3 +246,40 @@ def _neighbour_sum(op: layout.NeighbourSum, graph: Graph, node: Node, x: Value) 
     rows = graph.reshape(x, (batch, 1, channels, math.prod(rest)))
     ones = np.ones((1, 1, 2 * op.radius + 1, 1), np.float32)
     return [graph.reshape(graph.add("Conv", rows, ones, pads=(op.radius, 0) * 2), shape)]
+
+
+@_nodes_for.register
+def _crop(op: indexing.Crop, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    ends = [start + size for start, size in zip(op.starts, op.shape, strict=True)]
+    return [graph.add("Slice", x, integers(*op.starts), graph.sizes(ends))]
+
+
+@_nodes_for.register
+def _tile(op: indexing.Tile, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    ones = (1,) * len(node.inputs[0].shape)
+    return [graph.add("Tile", x, integers(*layout.with_axis(ones, op.axis, op.count)))]
+
+
+@_nodes_for.register
+def _take(op: indexing.Take, graph: Graph, node: Node, table: Value, indices: Value) -> Sequence[Value]:
+    return [graph.add("Gather", table, graph.cast(indices, np.int64), axis=0)]
+
+
+@_nodes_for.register
+def _max_places(op: indexing.MaxPlaces, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    """ONNX counts places from the start of the batch. More padding rounds up, and the extra windows go."""
+    window, (*_, height, width) = op.pooling.window, node.inputs[0].shape
+    placing = dict(_placing(window), pads=(*window.pad, *(kernel - 1 for kernel in window.kernel)))
+    _, places = graph.add_many("MaxPool", 2, x, **placing)
+    places = graph.add("Slice", places, integers(0, 0), graph.sizes(op.pooling.positions), integers(2, 3))
+    return [graph.cast(graph.add("Mod", places, graph.sizes([height * width])), np.float32)]
+
+
+@_nodes_for.register
+def _standardize(op: Standardize, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
+    axes = integers(*op.axes)
+    centred = graph.add("Sub", x, graph.add("ReduceMean", x, axes))
+    if not op.scales:
+        return [centred]
+    deviation = graph.add("Sqrt", graph.add("ReduceMean", graph.add("Mul", centred, centred), axes))
+    return [graph.add("Div", centred, graph.add("Add", deviation, floats(op.eps)))]

@@ -16,6 +16,7 @@ from resnet_cli.layer_types import (  # noqa: F401
     shaping,
 )
 from resnet_cli.layer_types.layer import Generated, Layer, Parameter, Scoring
+from resnet_cli.layer_types.python import lowering  # noqa: F401
 from resnet_cli.layer_types.registry import LAYER_TYPES, lower
 
 __all__ = ["LAYER_TYPES", "Generated", "Layer", "Parameter", "Scoring", "lower"]

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from resnet_cli.config import blob_fits, blob_shape, blob_to_array, error_at
 from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
+from resnet_cli.layer_types.python.runner import Runner
 from resnet_cli.ops.graph import Shape, Tensor
 from resnet_cli.ops.layout import reshape
 
@@ -71,6 +72,7 @@ class Layer:
     phase: pb.Phase
     input_shapes: Mapping[str, Shape]  # what the caller knows of the tops of data layers
     named_parameters: dict[str, Parameter]  # one for the whole net
+    runner: Runner | None = None  # of a Python layer
 
     tops: list[Tensor] = field(default_factory=list)
     loss_weights: list[float] = field(default_factory=list)
@@ -78,6 +80,7 @@ class Layer:
     blob_shapes: list[Shape] = field(default_factory=list)  # differ from the parameters' only if PERMISSIVE
     generated: list[Generated] = field(default_factory=list)
     carried: dict[Tensor, Tensor] = field(default_factory=dict)  # a leaf, and its value in the next pass
+    side_effects: list[Tensor] = field(default_factory=list)  # computed in every pass, though none reads them
     warnings: list[tuple[str, str]] = field(default_factory=list)  # (message, field)
     scoring: Scoring | None = None
     is_input: bool = False  # the caller fills its tops

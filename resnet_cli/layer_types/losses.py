@@ -2,19 +2,22 @@
 
 import math
 
+from resnet_cli.config import blob_to_array, find_input, read_binary
 from resnet_cli.config import schema as pb
 from resnet_cli.layer_types.activations import softplus
 from resnet_cli.layer_types.fillers import constant
 from resnet_cli.layer_types.layer import Layer
 from resnet_cli.layer_types.registry import layer_type
 from resnet_cli.layer_types.scores import classify, ignored_label
-from resnet_cli.ops.classes import SoftmaxLoss, Targets
-from resnet_cli.ops.formula import maximum, where
+from resnet_cli.ops.classes import Gains, SoftmaxLoss, Targets
+from resnet_cli.ops.damped import SquaredShortfall
+from resnet_cli.ops.formula import log, maximum, where
 from resnet_cli.ops.graph import Tensor
-from resnet_cli.ops.layout import detach, reshape
+from resnet_cli.ops.layout import Sum, detach, reshape
 from resnet_cli.ops.pointwise import Total, pointwise
 
 Loss = pb.LossParameter
+LEAST_PROBABILITY = 1e-20  # where InfogainLoss and MultinomialLogisticLoss cut the logarithm off
 
 
 @layer_type("SoftmaxWithLoss", is_loss=True)
@@ -71,6 +74,57 @@ def hinge_loss(layer: Layer, scores: Tensor, labels: Tensor) -> Tensor:
     one_hot = Targets(rows.shape, axis=1)(labels)
     costs = pointwise(lambda x, true: maximum(1 + x * (1 - 2 * true), 0) ** power, rows, one_hot)
     return _total(costs, batch)
+
+
+@layer_type("InfogainLoss", is_loss=True)
+def infogain_loss(
+    layer: Layer, scores: Tensor, labels: Tensor, matrix: Tensor | None = None
+) -> tuple[Tensor, ...]:
+    """SoftmaxWithLoss whose target for a label is that row of a matrix, from a third bottom or a file."""
+    settings, ignored = layer.definition.loss_param, ignored_label(layer.definition.loss_param)
+    _batch_size(layer, scores)
+    axis = layer.axis(scores, layer.definition.infogain_loss_param.axis)
+    classes = scores.shape[axis]
+    divisor = _divisor(settings, Loss.VALID, math.prod(scores.shape[:axis]), labels.size)
+    classify(layer, scores, labels, classes, ignored, divides_by_labels=divisor is None)
+    matrix = matrix or _stored_matrix(layer)
+    if matrix.size != classes**2:
+        raise layer.error(f"{classes} classes need a {classes}x{classes} matrix, not one of {matrix.shape}.")
+    one_hot = Targets(scores.shape, axis, divisor, ignored)(labels)
+    targets = Gains(axis)(one_hot, reshape(matrix, (classes, classes)))
+    loss, probabilities = SoftmaxLoss(axis, -math.log(LEAST_PROBABILITY)).apply(scores, targets)
+    return (loss, probabilities) if len(layer.definition.top) > 1 else (loss,)
+
+
+def _stored_matrix(layer: Layer) -> Tensor:
+    path = find_input(layer.definition.infogain_loss_param.source, layer.definition, "source")
+    values = blob_to_array(read_binary(path, pb.BlobProto))
+    return layer.generate(values.shape, constant(values))
+
+
+@layer_type("MultinomialLogisticLoss", is_loss=True)
+def multinomial_loss(layer: Layer, probabilities: Tensor, labels: Tensor) -> Tensor:
+    batch = _batch_size(layer, probabilities)
+    rows = reshape(probabilities, (batch, probabilities.size // batch))
+    classify(layer, probabilities, labels, rows.shape[1])
+    one_hot = Targets(rows.shape, axis=1)(labels)
+    return _total(pointwise(lambda p, true: -true * log(maximum(p, LEAST_PROBABILITY)), rows, one_hot), batch)
+
+
+@layer_type("ContrastiveLoss", is_loss=True)
+def contrastive_loss(layer: Layer, x: Tensor, y: Tensor, similar: Tensor) -> Tensor:
+    """Draws similar pairs together, and pushes the others at least `margin` apart."""
+    settings, batch = layer.definition.contrastive_loss_param, _batch_size(layer, x)
+    if similar.size != batch:
+        raise layer.misfit(x, 2, similar, "each pair needs one label, 1 for similar and 0 for not")
+    squares = Sum(0, 1)(pointwise(lambda x, y: (x - y) ** 2, x, _like(layer, x, y)))
+    if settings.legacy_version:
+        apart = pointwise(lambda squares: maximum(settings.margin - squares, 0), squares)
+    else:
+        apart = SquaredShortfall(settings.margin)(squares)
+    labels = reshape(similar, (batch,))
+    costs = pointwise(lambda label, near, apart: where(abs(label) >= 1, near, apart), labels, squares, apart)
+    return _total(costs, 2 * batch)
 
 
 def _divisor(settings: Loss, usual: int, batch: int, labels: int) -> int | None:

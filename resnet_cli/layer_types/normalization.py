@@ -1,10 +1,11 @@
-"""BatchNorm, LayerNorm, GroupNorm and local response normalisation."""
+"""BatchNorm, LayerNorm, GroupNorm, MVN and local response normalisation."""
 
 from resnet_cli.config import schema as pb
 from resnet_cli.layer_types.fillers import checked_filler, constant
 from resnet_cli.layer_types.geometry import MAX_PAD
 from resnet_cli.layer_types.layer import Layer
 from resnet_cli.layer_types.registry import layer_type
+from resnet_cli.ops.damped import Standardize
 from resnet_cli.ops.formula import sqrt, where
 from resnet_cli.ops.graph import Tensor
 from resnet_cli.ops.layout import GroupSum, NeighbourSum, reshape
@@ -117,3 +118,13 @@ def local_response(layer: Layer, x: Tensor) -> Tensor:
         window = Window((size, size), pad=(size // 2, size // 2))
         nearby, k, alpha = Pooling(window, (x.shape[2], x.shape[3]), average=True)(squares), 1, settings.alpha
     return pointwise(lambda x, nearby: x * (nearby * alpha + k) ** -settings.beta, x, nearby)
+
+
+@layer_type("MVN")
+def mean_variance(layer: Layer, bottom: Tensor) -> Tensor:
+    """Normalises each channel of each sample, or each whole sample. The top always has four axes."""
+    settings = layer.definition.mvn_param
+    layer.check(len(bottom.shape) <= 4, "bottom", layer.describe(0, bottom), "of at most 4 axes")
+    layer.check(settings.eps >= 0, "eps", settings.eps, "at least 0")
+    x, axis = reshape(bottom, (*bottom.shape, 1, 1, 1, 1)[:4]), 1 if settings.across_channels else 2
+    return Standardize(tuple(range(axis, 4)), settings.eps, settings.normalize_variance)(x)

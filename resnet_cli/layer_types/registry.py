@@ -27,21 +27,10 @@ LAYER_TYPES: dict[str, LayerType] = {}
 _USE_CAFFE = "Remove the layer, or run this net in Caffe."
 # Caffe's other layer types, each with a way forward.
 REFUSED = {
-    "BatchReindex": "Pick samples with Slice and Concat along axis 0.",
-    "ContrastiveLoss": "Build it from Eltwise, Reduction, Power and ReLU, with a loss_weight on the result.",
-    "Crop": "Use Slice along each axis, and Silence for the parts cut off.",
-    "Embed": "Give one-hot rows to an InnerProduct with transpose: true.",
     "Filter": "Shapes are fixed before a net runs. Give the unwanted samples an ignore_label.",
     "HDF5Output": "Read the blobs from Python, through Net.blobs.",
     "Im2col": _USE_CAFFE,
-    "InfogainLoss": "For a diagonal matrix, use SoftmaxWithLoss with loss_param { class_weight }.",
     "LSTMUnit": "Use an LSTM layer.",
-    "MultinomialLogisticLoss": "Give the scores before the Softmax to SoftmaxWithLoss.",
-    "MVN": "Build it from Reduction, Bias, Power and Scale.",
-    "Parameter": "Apply a Bias layer with axis: 0 and num_axes: -1 to a DummyData of zeros.",
-    "Python": "Write its samples to an LMDB or HDF5 file, or build its maths from other layers.",
-    "SPP": "Use one Pooling and one Flatten for each level, then Concat.",
-    "Tile": "Use Concat with the same bottom several times.",
     "WindowData": "Cut the windows out beforehand, and read them with ImageData.",
 }
 

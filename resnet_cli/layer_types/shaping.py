@@ -1,13 +1,17 @@
-"""Layers that only rearrange values."""
+"""Layers that rearrange, pick or look up values."""
 
 import itertools
 import math
+import operator
 
 from resnet_cli.config import schema as pb
+from resnet_cli.layer_types.fillers import checked_filler, constant
 from resnet_cli.layer_types.layer import Layer
 from resnet_cli.layer_types.registry import layer_type
 from resnet_cli.ops.graph import Tensor
+from resnet_cli.ops.indexing import Crop, Take, Tile
 from resnet_cli.ops.layout import ChannelShuffle, Concat, Slice, Transpose, reshape, with_axis
+from resnet_cli.ops.pointwise import pointwise
 
 
 @layer_type("Split")
@@ -99,3 +103,56 @@ def shuffle_channel(layer: Layer, x: Tensor) -> Tensor:
     divides = groups > 0 and x.shape[1] % groups == 0
     layer.check(divides, "group", groups, f"a divisor of the {x.shape[1]} channels")
     return ChannelShuffle(groups)(x)
+
+
+@layer_type("Crop")
+def crop(layer: Layer, x: Tensor, like: Tensor) -> Tensor:
+    """From `axis` on, the top has the sizes of the second bottom, whose values are not read."""
+    settings = layer.definition.crop_param
+    axis = layer.axis(x, settings.axis)
+    if len(like.shape) != len(x.shape):
+        raise layer.misfit(x, 1, like, "they must have the same number of axes")
+    cropped, offsets = len(x.shape) - axis, list(settings.offset) or [0]
+    if len(offsets) > 1:
+        layer.check_count("offset", len(offsets), cropped, "cropped axis")
+    starts = (0,) * axis + tuple(offsets if len(offsets) > 1 else offsets * cropped)
+    shape = x.shape[:axis] + like.shape[axis:]
+    if any(start + size > whole for start, size, whole in zip(starts, shape, x.shape, strict=True)):
+        raise layer.misfit(x, 1, like, f"at offset {offsets}, the second must lie inside the first")
+    return Crop(starts, shape)(x)
+
+
+@layer_type("Tile")
+def tile(layer: Layer, x: Tensor) -> Tensor:
+    settings = layer.definition.tile_param
+    layer.check(settings.tiles > 0, "tiles", settings.tiles, "set and above 0")
+    return Tile(layer.axis(x, settings.axis), settings.tiles)(x)
+
+
+@layer_type("BatchReindex")
+def batch_reindex(layer: Layer, x: Tensor, indices: Tensor) -> Tensor:
+    layer.check_axes(x, 1)
+    if len(indices.shape) != 1:
+        raise layer.misfit(x, 1, indices, "the second must be a list of sample numbers, with one axis")
+    return Take()(x, indices)
+
+
+@layer_type("Embed")
+def embed(layer: Layer, indices: Tensor) -> Tensor:
+    """Each value of the bottom picks a row of the weights, which becomes a new last axis."""
+    settings = layer.definition.embed_param
+    for field in ("num_output", "input_dim"):
+        layer.check(getattr(settings, field) > 0, field, 0, "set and above 0")
+    shape = settings.input_dim, settings.num_output
+    table = layer.parameter(shape, checked_filler(layer, settings.weight_filler, "weight_filler", shape))
+    rows = Take()(table, reshape(indices, (indices.size,)))
+    if settings.bias_term:
+        fill = checked_filler(layer, settings.bias_filler, "bias_filler", shape[1:])
+        rows = pointwise(operator.add, rows, layer.parameter(shape[1:], fill))
+    return reshape(rows, (*indices.shape, settings.num_output))
+
+
+@layer_type("Parameter")
+def parameter(layer: Layer) -> Tensor:
+    """Its top is its one blob, which starts at zero and learns."""
+    return layer.parameter(tuple(layer.definition.parameter_param.shape.dim), constant(0))

@@ -39,13 +39,14 @@ class SoftmaxLoss(ArrayOp):
     """Scores and `Targets` give -sum(targets * log(probabilities)), and the probabilities."""
 
     axis: int
+    highest_cost: float = HIGHEST_COST
 
     def shapes(self, *inputs: Shape) -> Sequence[Shape]:
         return [(), inputs[0]]
 
     def forward(self, xp: Namespace, scores: Array, targets: Array) -> tuple[Array, Array]:
         probabilities, shifted, total = _softmax(xp, scores, self.axis)
-        return (targets * xp.minimum(xp.log(total) - shifted, HIGHEST_COST)).sum(), probabilities
+        return (targets * xp.minimum(xp.log(total) - shifted, self.highest_cost)).sum(), probabilities
 
     def backward(
         self, xp: Namespace, dy: Array, scores: Array, targets: Array, loss: Array, probabilities: Array
@@ -93,6 +94,16 @@ class Targets(Op):
         hits = truth == classes
         rows = hits / hits.sum(self.axis, keepdims=True, dtype=labels.dtype)
         return rows if self.ignored is None else xp.where(truth == self.ignored, 0, rows)
+
+
+@dataclass(frozen=True)
+class Gains(Op):
+    """One-hot `Targets` and a square matrix give each label's row of the matrix, along `axis`."""
+
+    axis: int
+
+    def forward(self, xp: Namespace, targets: Array, matrix: Array) -> Array:
+        return xp.moveaxis(xp.moveaxis(targets, self.axis, -1) @ matrix, -1, self.axis)
 
 
 @dataclass(frozen=True)

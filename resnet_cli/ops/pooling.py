@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from resnet_cli.ops.graph import Array, Gradients, Namespace, Node, Op, Shape
 from resnet_cli.ops.pointwise import pointwise
@@ -19,6 +19,7 @@ class Pooling(Op):
     positions: Pair
     average: bool = False
     counts_pad: bool = True  # in an average's divisor
+    overhang: Pair = field(default=(0, 0), compare=False)  # the most that rounding up can add to the padding
 
     def is_global_average(self, input_shape: Shape) -> bool:
         return self.average and self.window == Window((input_shape[2], input_shape[3]))

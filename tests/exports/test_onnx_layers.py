@@ -10,6 +10,8 @@ from resnet_cli.config import filter_net
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.net import Net
 from resnet_cli.exports.command import to_onnx
+from resnet_cli.exports.onnx_nets import blobs_to_onnx, freest
+from resnet_cli.prediction.trimming import layers_behind
 from resnet_cli.presets.generate import generate
 from tests.support.random_nets import BLOCKS, random_net, random_weights
 
@@ -114,3 +116,39 @@ def test_a_training_net_gives_its_class_scores(tmp_path):
     assert [x.name for x in (*session.get_inputs(), *session.get_outputs())] == ["data", "fc"]
     with pytest.raises(ResnetError, match="'loss' cannot be exported"):
         to_onnx(net, ["loss"])
+
+
+@pytest.mark.parametrize("seed", range(len(BLOCKS)))
+def test_a_model_is_right_at_every_size_that_it_leaves_open(seed):
+    draft = random_net(seed)
+    last = draft.last_map
+    kept, _ = layers_behind([last], filter_net(draft.ours, pb.TEST).layer)
+    net = with_random_weights(pb.NetParameter(layer=kept))
+    content = freest(net, lambda model: blobs_to_onnx(net, model, [last]))
+    declared = {x.name: x.shape for x in onnxruntime.InferenceSession(content).get_inputs()}
+    other = {"batch": draft.batch + 1, "height": 13, "width": 10}
+    shapes = {name: tuple(other.get(size, size) for size in shape) for name, shape in declared.items()}
+    assert_agrees(content, net, draft.samples)
+    try:
+        resized = net.resized(shapes)
+    except ResnetError:
+        return  # Caffe would not run the net at this size either
+    rng = np.random.default_rng(seed)
+    values = {name: rng.random(x.shape) for name, x in resized.inputs.items()}
+    assert_agrees(content, resized, values)
+
+
+@pytest.mark.parametrize("method", ["MAX", "AVE", "AVE count_pad: false"])
+def test_pooling_takes_any_image_size(method):
+    layers = [
+        f'type: "Pooling" pooling_param {{ pool: {method} round_mode: {mode} '
+        f"kernel_size: {k} stride: {s} pad: {p} }}"
+        for k, s, p in [(3, 2, 0), (3, 2, 1), (2, 2, 1), (5, 3, 2), (3, 1, 1)]
+        for mode in ["CEIL", "FLOOR"]
+    ]
+    net = with_random_weights(parsed((2, 3, 8, 8), *layers))
+    content = freest(net, lambda model: blobs_to_onnx(net, model, list(model.outputs)))
+    for shape in (1, 3, 6, 7), (3, 3, 8, 11):
+        assert_agrees(
+            content, net.resized({"x": shape}), {"x": np.random.default_rng(0).normal(-1, 1, shape)}
+        )

@@ -27,6 +27,8 @@ class Draft:
         self.samples: dict[str, np.ndarray] = {}
         self.batch = self.rng.randint(2, 4)
         self.overwritable = ""  # a top whose values Caffe needs neither for a gradient nor for another layer
+        self.last_map = ""  # what the heads read
+        self.accumulates = True  # false if Caffe would keep only the last of iter_size gradients
 
     def pick(self, *choices: Any) -> Any:
         return self.rng.choice(choices)
@@ -299,6 +301,54 @@ def staged(d: Draft, x: str) -> str:
     return d.add("ELU", x, top=y, exclude=rule)
 
 
+def cropping(d: Draft, x: str) -> str:
+    """Tiles an axis, and crops the result to the size that it had."""
+    axis, tiles, shape = d.rng.randint(0, 3), d.rng.randint(1, 3), d.shape(x)
+    wide = d.add("Tile", x, tile_param=dict(axis=d.pick(axis, axis - 4), tiles=tiles))
+    first, offsets = d.rng.randint(0, axis), [0] * 4
+    offsets[axis] = d.rng.randint(0, (tiles - 1) * shape[axis])
+    like = d.add("DummyData", dummy_data_param=dict(shape=dict(dim=list(shape))))
+    return d.add("Crop", wide, like, crop_param=dict(axis=first, **d.some(offset=offsets[first:])))
+
+
+def standardizing(d: Draft, x: str) -> str:
+    settings = d.some(across_channels=True, normalize_variance=False)
+    if math.prod(d.shape(x)[2:]) < 8:  # statistics of a few values magnify rounding
+        settings["normalize_variance"] = False
+    noisy = d.add("Eltwise", x, d.feed(d.shape(x)))  # as does a channel that is nearly constant
+    return d.add("MVN", noisy, mvn_param=settings)
+
+
+def pyramid(d: Draft, x: str) -> str:
+    sizes = set(d.shape(x)[2:])
+    levels = d.rng.randint(1, 1 if 1 in sizes else 2 if sizes & {2, 3, 5} else 3)  # so that pad < kernel
+    bins = d.add("SPP", x, spp_param=dict(pyramid_height=levels, pool=d.pick("MAX", "AVE")))
+    return d.add("Bias", x, d.dense(bins, d.shape(x)[1]), bias_param=dict(axis=0))
+
+
+def embedding(d: Draft, x: str) -> str:
+    settings = dict(input_dim=5, num_output=d.shape(x)[3], **d.some(bias_term=False))
+    rows = d.add("Embed", d.feed(d.shape(x)[:3], classes=5), embed_param=settings, param=d.mults(1))
+    return d.add("Eltwise", x, rows)
+
+
+def reindexing(d: Draft, x: str) -> str:
+    return d.add("BatchReindex", x, d.feed((d.batch,), classes=d.batch))
+
+
+def free_parameter(d: Draft, x: str) -> str:
+    d.accumulates = False
+    gains = d.add("Parameter", parameter_param=dict(shape=dict(dim=list(d.shape(x)[1:]))), param=d.mults(1))
+    return d.add("Bias", x, d.add("TanH", gains))
+
+
+def max_places(d: Draft, x: str) -> str:
+    """The places are added to the maxima, so that a wrong one changes every update."""
+    noisy = d.add("Eltwise", x, d.feed(d.shape(x)))  # or rounding would decide among equal values
+    maxima, places = d.add("Pooling", noisy, tops=2, pooling_param=d.window(x))
+    return d.add("Eltwise", maxima, places, eltwise_param=dict(coeff=[1, 0.03125]))
+
+
 def _normalization(d: Draft) -> dict[str, Any]:
     return d.some(normalization=("FULL", "VALID", "BATCH_SIZE", "NONE"), normalize=(True, False))
 
@@ -343,12 +393,37 @@ def penalty(d: Draft, x: str, weight: dict[str, float]) -> None:
     d.add("Silence", d.conv(x, 1), tops=0)
 
 
+def contrast(d: Draft, x: str, weight: dict[str, float]) -> None:
+    pair = [d.add("TanH", d.dense(x, 3)) for _ in range(2)]
+    settings = d.some(margin=(2, 3), legacy_version=True)
+    d.add("ContrastiveLoss", *pair, d.feed((d.batch,), 2), contrastive_loss_param=settings, **weight)
+
+
+def infogain(d: Draft, x: str, weight: dict[str, float]) -> None:
+    scores = d.pick(d.dense, d.conv)(x, 3)
+    labels = d.feed((d.batch, 1, *d.shape(scores)[2:]), 3)
+    rows = d.add("Flatten", d.feed((d.batch, 9, 1, 1)))
+    first, others = d.add("Slice", rows, tops=2, slice_param=dict(axis=0, slice_point=1))
+    d.add("Silence", others, tops=0)
+    matrix = d.reshape(d.add("Sigmoid", first), (1, 1, 3, 3))
+    if len(d.shape(scores)) == 4:
+        weight = dict(loss_weight=0.125)
+    settings = d.some(normalization=("FULL", "VALID", "BATCH_SIZE", "NONE"), ignore_label=1)
+    d.add("InfogainLoss", scores, labels, matrix, loss_param=settings, **weight)
+
+
+def likelihood(d: Draft, x: str, weight: dict[str, float]) -> None:
+    d.add("MultinomialLogisticLoss", d.add("Softmax", d.dense(x, 4)), d.feed((d.batch,), 4), **weight)
+
+
 # A block takes a blob of four axes and gives another, with the same batch size. A head adds a loss.
 BLOCKS = [
     *(convolution, deconvolution, pooling, normalization, response, activation, power, swish, clip, residual),
     *(broadcast, excitation, depthwise, shuffle, permute, slices, reshapes, sharing, recurrence, staged),
+    *(cropping, standardizing, pyramid, embedding, reindexing, free_parameter, max_places),
+    *(activation, activation, power),  # again, since these choose among many types
 ]
-HEADS = [classification, multilabel, regression, margin, penalty]
+HEADS = [classification, multilabel, regression, margin, penalty, contrast, infogain, likelihood]
 
 
 def random_net(seed: int) -> Draft:
@@ -360,6 +435,7 @@ def random_net(seed: int) -> Draft:
     blocks = [BLOCKS[seed % len(BLOCKS)], *d.rng.choices(BLOCKS, k=d.rng.randint(1, 3))]
     for block in d.rng.sample(blocks, len(blocks)):
         x = block(d, x)
+    d.last_map = x
     for head in [HEADS[seed % len(HEADS)], *d.rng.choices(HEADS, k=d.pick(0, 1))]:
         head(d, x, d.some(loss_weight=(0.5, 2)))
     return d
@@ -393,6 +469,8 @@ def random_solver(d: Draft, seed: int) -> pb.SolverParameter:
         clip_gradients=(0.5, 5),
         average_loss=2,
     )
+    if not d.accumulates:
+        others.pop("iter_size", None)
     common = dict(
         type=method, lr_policy=policy, base_lr=0.004, max_iter=d.rng.randint(2, 4), solver_mode="CPU"
     )
