@@ -8,6 +8,11 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if _is_harmless(c) else repr(c)[1:-1] for c in text)
 
 
+def one_line(text: str) -> str:
+    """For a name or a line of results, in which even a line end or a tab would mislead."""
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
 def _is_harmless(character: str) -> bool:
     """Besides the visible ones: line ends, tabs, the joiners that some scripts need, and every space."""
     return character.isprintable() or character in "\n\t\u200c\u200d" or category(character) == "Zs"

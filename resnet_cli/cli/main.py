@@ -8,6 +8,7 @@ import click
 
 from resnet_cli.errors import ResnetError
 from resnet_cli.system.shell import write_utf8
+from resnet_cli.terminal import printable
 
 COMMANDS = ("gen-net", "train", "test", "predict", "report", "export", "data", "summary", "time")
 
@@ -57,7 +58,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when `| head` closes the pipe
         except (ResnetError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable(str(error))) from error
         except MemoryError as error:
             raise click.ClickException(f"out of memory ({error}); use a smaller batch size") from error
 

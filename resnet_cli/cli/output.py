@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import click
 
-from resnet_cli.terminal import printable
+from resnet_cli.terminal import one_line
 
 
 def say(text: str) -> None:
-    click.echo(printable(text))
+    """Print one line."""
+    click.echo(one_line(text))
 
 
 def say_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
@@ -16,4 +17,4 @@ def say_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
     widths = [min(max(map(len, column)), 48) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = zip(row, alignments, widths, strict=True)
-        click.echo("  ".join(f"{printable(cell):{side}{width}}" for cell, side, width in cells).rstrip())
+        click.echo("  ".join(f"{one_line(cell):{side}{width}}" for cell, side, width in cells).rstrip())

@@ -23,12 +23,18 @@ MOST_CONFUSION_COLUMNS = 20
     "test",
     epilog="""\b
 Examples:
-  resnet test -snapshot run/solver_iter_2000.caffemodel
+  resnet test run
+  resnet test run -data photos/test
   resnet test -model train_val.prototxt -weights alexnet.caffemodel -json
 """,
 )
+@click.argument("run", type=options.PATH, required=False)
+@click.option("-snapshot", type=options.PATH, metavar="FILE", help="The same as RUN.")
 @click.option(
-    "-snapshot", type=options.PATH, metavar="FILE", help="Either file of a snapshot, or a run's folder."
+    "-data",
+    type=options.PATH,
+    metavar="PATH",
+    help="Score all of this labelled set, matched by class name.  [default: the run's test set]",
 )
 @click.option("-model", type=options.PATH, metavar="NET", help="The net.  [default: the one in the snapshot]")
 @options.weights
@@ -48,22 +54,40 @@ Examples:
 @options.level
 @options.ignored("-solver", "-phase")
 def command(
-    model: Path | None, weights: list[str], snapshot: Path | None, top: int, as_json: bool, **settings: Any
+    run: Path | None,
+    model: Path | None,
+    weights: list[str],
+    snapshot: Path | None,
+    top: int,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
-    """Score trained weights on the test set."""
-    if bool(weights) == bool(snapshot):
-        raise click.UsageError("Give either -snapshot FILE, or -model NET and -weights FILE.")
+    """Score trained weights on the test set.
+
+    RUN is a run's folder, or either file of a snapshot.
+    """
+    if sum(map(bool, (run, snapshot, weights))) != 1:
+        raise click.UsageError("Give either RUN (or -snapshot FILE), or -model NET and -weights FILE.")
     from resnet_cli.evaluation.command import test
 
     if not model:  # unless it is given, keep the level that the snapshot's net was tested at
         settings["level"] = settings["level"] or None
-    result = test(model, weights, snapshot, **settings)
+    result = test(model, weights, run or snapshot, **settings)
     if as_json:
         # JSON has no NaN or infinity, so they become null.
         click.echo(json.dumps(json.loads(json.dumps(result.as_dict(top)), parse_constant=lambda _: None)))
         return
     if result.classification:
         _echo_classification(result.classification, top)
+    if result.overlap:
+        say(result.overlap)
+    elif settings["data"]:
+        known = result.trained_on is not None
+        say(
+            "0 of these images were trained on."
+            if known
+            else "The weights do not record what they trained on."
+        )
     echo_outputs(result.outputs)
 
 

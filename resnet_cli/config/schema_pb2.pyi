@@ -46,6 +46,14 @@ class BatchNormParameter(_message.Message):
     use_global_stats: bool
     def __init__(self, use_global_stats: bool = ..., moving_average_fraction: _Optional[float] = ..., eps: _Optional[float] = ..., scale_bias: bool = ..., scale_filler: _Optional[_Union[FillerParameter, _Mapping]] = ..., bias_filler: _Optional[_Union[FillerParameter, _Mapping]] = ...) -> None: ...
 
+class BestScore(_message.Message):
+    __slots__ = ["score", "test_checksum"]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
+    TEST_CHECKSUM_FIELD_NUMBER: _ClassVar[int]
+    score: float
+    test_checksum: int
+    def __init__(self, score: _Optional[float] = ..., test_checksum: _Optional[int] = ...) -> None: ...
+
 class BiasParameter(_message.Message):
     __slots__ = ["axis", "filler", "num_axes"]
     AXIS_FIELD_NUMBER: _ClassVar[int]
@@ -676,22 +684,28 @@ class MemoryDataParameter(_message.Message):
     def __init__(self, batch_size: _Optional[int] = ..., channels: _Optional[int] = ..., height: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
 
 class ModelRecord(_message.Message):
-    __slots__ = ["class_names", "folder", "format_version", "iter", "net", "preprocessing", "solver"]
+    __slots__ = ["best", "class_names", "folder", "format_version", "iter", "net", "paths_key", "preprocessing", "seen", "solver"]
+    BEST_FIELD_NUMBER: _ClassVar[int]
     CLASS_NAMES_FIELD_NUMBER: _ClassVar[int]
     FOLDER_FIELD_NUMBER: _ClassVar[int]
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     ITER_FIELD_NUMBER: _ClassVar[int]
     NET_FIELD_NUMBER: _ClassVar[int]
+    PATHS_KEY_FIELD_NUMBER: _ClassVar[int]
     PREPROCESSING_FIELD_NUMBER: _ClassVar[int]
+    SEEN_FIELD_NUMBER: _ClassVar[int]
     SOLVER_FIELD_NUMBER: _ClassVar[int]
+    best: BestScore
     class_names: _containers.RepeatedScalarFieldContainer[str]
     folder: str
     format_version: int
     iter: int
     net: NetParameter
+    paths_key: str
     preprocessing: Preprocessing
+    seen: Seen
     solver: SolverParameter
-    def __init__(self, format_version: _Optional[int] = ..., net: _Optional[_Union[NetParameter, _Mapping]] = ..., solver: _Optional[_Union[SolverParameter, _Mapping]] = ..., preprocessing: _Optional[_Union[Preprocessing, _Mapping]] = ..., class_names: _Optional[_Iterable[str]] = ..., iter: _Optional[int] = ..., folder: _Optional[str] = ...) -> None: ...
+    def __init__(self, format_version: _Optional[int] = ..., net: _Optional[_Union[NetParameter, _Mapping]] = ..., solver: _Optional[_Union[SolverParameter, _Mapping]] = ..., preprocessing: _Optional[_Union[Preprocessing, _Mapping]] = ..., class_names: _Optional[_Iterable[str]] = ..., iter: _Optional[int] = ..., folder: _Optional[str] = ..., paths_key: _Optional[str] = ..., seen: _Optional[_Union[Seen, _Mapping]] = ..., best: _Optional[_Union[BestScore, _Mapping]] = ...) -> None: ...
 
 class NetParameter(_message.Message):
     __slots__ = ["checksum", "debug_info", "force_backward", "input", "input_dim", "input_shape", "layer", "layers", "name", "origin", "record", "state"]
@@ -959,28 +973,40 @@ class ReshapeParameter(_message.Message):
     def __init__(self, shape: _Optional[_Union[BlobShape, _Mapping]] = ..., axis: _Optional[int] = ..., num_axes: _Optional[int] = ...) -> None: ...
 
 class RunRecord(_message.Message):
-    __slots__ = ["best_iter", "best_score", "format_version", "model_checksum", "ranks", "recent_loss", "seconds", "seed", "train_position", "unaveraged"]
+    __slots__ = ["best_iter", "best_score", "carried", "changed_iter", "format_version", "model_checksum", "ranks", "recent_loss", "rolling", "seconds", "seed", "test_checksum", "train_checksum", "train_position", "train_size", "unaveraged"]
     BEST_ITER_FIELD_NUMBER: _ClassVar[int]
     BEST_SCORE_FIELD_NUMBER: _ClassVar[int]
+    CARRIED_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_ITER_FIELD_NUMBER: _ClassVar[int]
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     MODEL_CHECKSUM_FIELD_NUMBER: _ClassVar[int]
     RANKS_FIELD_NUMBER: _ClassVar[int]
     RECENT_LOSS_FIELD_NUMBER: _ClassVar[int]
+    ROLLING_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
+    TEST_CHECKSUM_FIELD_NUMBER: _ClassVar[int]
+    TRAIN_CHECKSUM_FIELD_NUMBER: _ClassVar[int]
     TRAIN_POSITION_FIELD_NUMBER: _ClassVar[int]
+    TRAIN_SIZE_FIELD_NUMBER: _ClassVar[int]
     UNAVERAGED_FIELD_NUMBER: _ClassVar[int]
     best_iter: int
     best_score: float
+    carried: _containers.RepeatedCompositeFieldContainer[BlobProto]
+    changed_iter: int
     format_version: int
     model_checksum: int
     ranks: int
     recent_loss: _containers.RepeatedScalarFieldContainer[float]
+    rolling: bool
     seconds: float
     seed: int
+    test_checksum: int
+    train_checksum: int
     train_position: int
+    train_size: int
     unaveraged: _containers.RepeatedCompositeFieldContainer[BlobProto]
-    def __init__(self, format_version: _Optional[int] = ..., seed: _Optional[int] = ..., train_position: _Optional[int] = ..., recent_loss: _Optional[_Iterable[float]] = ..., model_checksum: _Optional[int] = ..., unaveraged: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., best_score: _Optional[float] = ..., best_iter: _Optional[int] = ..., seconds: _Optional[float] = ..., ranks: _Optional[int] = ...) -> None: ...
+    def __init__(self, format_version: _Optional[int] = ..., seed: _Optional[int] = ..., train_position: _Optional[int] = ..., recent_loss: _Optional[_Iterable[float]] = ..., model_checksum: _Optional[int] = ..., unaveraged: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., best_score: _Optional[float] = ..., best_iter: _Optional[int] = ..., seconds: _Optional[float] = ..., ranks: _Optional[int] = ..., train_size: _Optional[int] = ..., train_checksum: _Optional[int] = ..., test_checksum: _Optional[int] = ..., changed_iter: _Optional[int] = ..., carried: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., rolling: bool = ...) -> None: ...
 
 class SPPParameter(_message.Message):
     __slots__ = ["engine", "pool", "pyramid_height"]
@@ -1015,6 +1041,18 @@ class ScaleParameter(_message.Message):
     filler: FillerParameter
     num_axes: int
     def __init__(self, axis: _Optional[int] = ..., num_axes: _Optional[int] = ..., filler: _Optional[_Union[FillerParameter, _Mapping]] = ..., bias_term: bool = ..., bias_filler: _Optional[_Union[FillerParameter, _Mapping]] = ...) -> None: ...
+
+class Seen(_message.Message):
+    __slots__ = ["held_out", "incomplete", "test", "trained"]
+    HELD_OUT_FIELD_NUMBER: _ClassVar[int]
+    INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
+    TEST_FIELD_NUMBER: _ClassVar[int]
+    TRAINED_FIELD_NUMBER: _ClassVar[int]
+    held_out: bytes
+    incomplete: bool
+    test: _containers.RepeatedCompositeFieldContainer[TestPart]
+    trained: bytes
+    def __init__(self, trained: _Optional[bytes] = ..., held_out: _Optional[bytes] = ..., test: _Optional[_Iterable[_Union[TestPart, _Mapping]]] = ..., incomplete: bool = ...) -> None: ...
 
 class ShuffleChannelParameter(_message.Message):
     __slots__ = ["group"]
@@ -1222,6 +1260,16 @@ class TanHParameter(_message.Message):
     ENGINE_FIELD_NUMBER: _ClassVar[int]
     engine: TanHParameter.Engine
     def __init__(self, engine: _Optional[_Union[TanHParameter.Engine, str]] = ...) -> None: ...
+
+class TestPart(_message.Message):
+    __slots__ = ["images", "is_split", "trained"]
+    IMAGES_FIELD_NUMBER: _ClassVar[int]
+    IS_SPLIT_FIELD_NUMBER: _ClassVar[int]
+    TRAINED_FIELD_NUMBER: _ClassVar[int]
+    images: bytes
+    is_split: bool
+    trained: bytes
+    def __init__(self, images: _Optional[bytes] = ..., trained: _Optional[bytes] = ..., is_split: bool = ...) -> None: ...
 
 class ThresholdParameter(_message.Message):
     __slots__ = ["threshold"]

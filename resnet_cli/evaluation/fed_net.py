@@ -1,16 +1,22 @@
 """A net together with the feeds of its data layers."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 
 from resnet_cli.backends import Backend
+from resnet_cli.config import error_at
 from resnet_cli.config import schema as pb
 from resnet_cli.data import FEED_TYPES, Feed, open_feed
+from resnet_cli.data.sources.open import Choose
 from resnet_cli.engine.net import Net
 
 
 class FedNet:
-    """Positions count the samples of the first feed; another feed keeps pace with it, batch for batch."""
+    """Positions count the samples of the first feed; another feed keeps pace with it, batch for batch.
+
+    `choose` picks each layer's samples from its source. `feeds` replace those that the layers would open.
+    """
 
     def __init__(
         self,
@@ -21,13 +27,19 @@ class FedNet:
         share: Net | None = None,
         keep: Iterable[str] = (),
         fill: bool = True,
+        choose: Choose | None = None,
+        feeds: Iterable[Feed] = (),
     ) -> None:
         phase = definition.state.phase
         layers = [layer for layer in definition.layer if layer.type in FEED_TYPES]
         self._tops = [list(layer.top) for layer in layers]
         with ExitStack() as opened:
-            feeds = (open_feed(x, phase, seed, class_names, backend.xp, backend.threads) for x in layers)
+            feeds = feeds or (
+                open_feed(layer, phase, seed, class_names, backend.xp, backend.threads, choose)
+                for layer in layers
+            )
             self.feeds: list[Feed] = [opened.enter_context(closing(feed)) for feed in feeds]
+            _check_in_step(layers, self.feeds)
             shapes = {
                 top: shape
                 for feed, tops in zip(self.feeds, self._tops, strict=True)
@@ -62,3 +74,15 @@ class FedNet:
                 # The narrowest range comes last, and is the one that the feed keeps.
                 for each in sorted(self.net.model.scorings_of(top), key=lambda each: -each.classes):
                     feed.check_labels(each.classes, each.ignore_label, top=index)
+
+
+def _check_in_step(layers: Sequence[pb.LayerParameter], feeds: Sequence[Feed]) -> None:
+    """Data layers of one size hold the parts of the same samples, unless each has labels of its own."""
+    for (one, first), (other, second) in itertools.combinations(zip(layers, feeds, strict=True), 2):
+        are_paired = first.size == second.size and min(len(one.top), len(other.top)) == 1
+        if are_paired and first.shuffles != second.shuffles:
+            message = (
+                f"it and layer '{one.name}' read sets of one size, but only one has shuffle, so their "
+                "samples would not belong together. Set shuffle in both, or in neither."
+            )
+            raise error_at(other, message, "shuffle")

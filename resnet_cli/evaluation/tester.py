@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from resnet_cli.data.copies.choosers import describe_overlap
 from resnet_cli.engine.net import Net
 from resnet_cli.errors import ResnetError
 from resnet_cli.evaluation.classification import Classification, verdicts
@@ -35,10 +36,21 @@ class TestResult:
     samples: int
     loss_weights: dict[str, float]
     classification: Classification | None = None
+    trained_on: int | None = None  # of the set's images, if the weights record theirs
+    set_size: int | None = None  # which `samples` differs from in a test of whole batches
+
+    @property
+    def overlap(self) -> str:
+        """A sentence on the training images in the test, if there are any."""
+        return describe_overlap(self.trained_on, self.set_size or 0) if self.trained_on else ""
 
     def as_dict(self, top: int = 5) -> dict[str, Any]:
         """What `resnet test -json` prints."""
-        result: dict[str, Any] = {"outputs": self.outputs, "samples": self.samples}
+        result: dict[str, Any] = {
+            "outputs": self.outputs,
+            "samples": self.samples,
+            "trained_on": self.trained_on,
+        }
         if figures := self.classification:
             result["top_k"] = {str(k): figures.top_k(k) for k in sorted({1, top})}
             result["classes"] = [each._asdict() for each in figures.per_class()]
@@ -50,8 +62,8 @@ class TestResult:
 class Tester:
     __test__ = False
 
-    def __init__(self, fed: FedNet, ranks: Ranks | None = None) -> None:
-        self.fed, self._ranks = fed, ranks or Ranks()
+    def __init__(self, fed: FedNet, ranks: Ranks | None = None, trained_on: int | None = None) -> None:
+        self.fed, self._ranks, self._trained_on = fed, ranks or Ranks(), trained_on
         self._twins = {fed.batch_size: fed.net}  # by batch size
         self.close = fed.close
 
@@ -85,7 +97,10 @@ class Tester:
             name: _plain(total / np.where(weight, weight, 1)) for name, (total, weight) in totals.items()
         }
         classification = self._classification([batch for _, theirs in shares for batch in theirs])
-        return TestResult(outputs, stop - start, self.fed.net.loss_weights, classification)
+        loss_weights = self.fed.net.loss_weights
+        return TestResult(
+            outputs, stop - start, loss_weights, classification, self._trained_on, self.fed.size
+        )
 
     def _set_size(self) -> int:
         if self.fed.size is None or len({(feed.size, feed.batch_size) for feed in self.fed.feeds}) > 1:
@@ -156,7 +171,7 @@ class Tester:
         net = self.fed.net
         for scoring in reversed(net.model.scorings):
             labels = self._labels_of(scoring)
-            if labels and scoring.scores in net.kept and scoring.labels.size == self.fed.batch_size:
+            if labels and scoring.scores in net.kept_names and scoring.labels.size == self.fed.batch_size:
                 return scoring, labels
         return None
 

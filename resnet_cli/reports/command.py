@@ -1,6 +1,5 @@
 """One offline HTML page for one run, or for several compared."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,11 +8,12 @@ from resnet_cli import backends
 from resnet_cli.errors import ResnetError, require
 from resnet_cli.evaluation.classification import Classification
 from resnet_cli.evaluation.tester import MAX_CONFUSION_CLASSES
-from resnet_cli.files import PathName, as_list, make_room, write_atomically
+from resnet_cli.files import PathName, as_list, make_room, may_replace, own_name, write_atomically
 from resnet_cli.reports import charts
 from resnet_cli.reports.reported_run import ReportedRun
 from resnet_cli.runs.files import RunFiles, find_runs, is_snapshot_name
 from resnet_cli.runs.metrics import read_metrics
+from resnet_cli.terminal import printable
 
 TEMPLATE = Path(__file__).with_name("report.html")
 MOST_TABLE_CLASSES = 20
@@ -35,25 +35,37 @@ def report(
     found = [each for place in as_list(runs) for each in _runs_at(Path(place))]
     if not found:
         raise ResnetError("Name at least one run.")
-    path = Path(out) if out else (found[0][0].prefix.parent if len(found) == 1 else Path()) / "report.html"
+    folder = found[0][0].prefix.parent if len(found) == 1 else Path()
+    path = Path(out) if out else own_name(folder / "report.html", _is_report)
     make_room(path, ".html", ".htm")
+    if not may_replace(path, _is_report):
+        raise ResnetError(f"{path} exists, and is not a page that report wrote. Give -out another name.")
 
     backend, examined = backends.select(threads=threads, gpu=gpu), []
     for (files, weights), name in zip(found, _names([files for files, _ in found]), strict=True):
-        examined.append(ReportedRun(name, read_metrics(files.metrics)))
+        examined.append(ReportedRun(name, read_metrics(files.metrics_to_read)))
         if weights:
             examined[-1].examine(weights, backend)
-    page = jinja.Template(TEMPLATE.read_text(encoding="utf-8"), autoescape=True, trim_blocks=True).render(
+    text = TEMPLATE.read_text(encoding="utf-8")
+    page = jinja.Template(text, autoescape=True, trim_blocks=True, finalize=_without_controls).render(
         runs=examined,
         outputs=list(dict.fromkeys(name for run in examined for name in run.outputs)),
         charts=charts,
         commonest=_commonest_confusions,
-        basename=os.path.basename,
         most_in_table=MOST_TABLE_CLASSES,
         most_in_picture=MAX_CONFUSION_CLASSES,
     )
     write_atomically(path, [page.encode(errors="backslashreplace")])
     return path
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return "· training report</title>".encode() in file.read(1 << 16)
+
+
+def _without_controls(value: object) -> object:
+    return printable(value) if type(value) is str else value  # markup is a subclass
 
 
 def _runs_at(place: Path) -> Iterable[tuple[RunFiles, Path | None]]:
@@ -63,11 +75,11 @@ def _runs_at(place: Path) -> Iterable[tuple[RunFiles, Path | None]]:
 
 
 def _names(runs: list[RunFiles]) -> list[str]:
-    """The shortest names that tell the runs apart: their folders', else their prefixes', else their paths."""
+    """The shortest names that tell the runs apart: their folders', else their prefixes', else both."""
     for names in [run.prefix.absolute().parent.name for run in runs], [run.prefix.name for run in runs]:
         if len(set(names)) == len(runs):
             return names
-    return [str(run.prefix) for run in runs]
+    return [f"{n}: {run.prefix.absolute().parent.name}/{run.prefix.name}" for n, run in enumerate(runs, 1)]
 
 
 def _commonest_confusions(figures: Classification, most: int = 15) -> list[tuple[str, str, int]]:

@@ -1,6 +1,7 @@
 """What a report knows of one run: its metrics, and what its weights make of the test set."""
 
 import logging
+import os
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,10 +17,11 @@ from resnet_cli.engine.model import Model
 from resnet_cli.engine.summary import LayerSummary, summarize
 from resnet_cli.errors import ResnetError
 from resnet_cli.evaluation.classification import Classification
-from resnet_cli.evaluation.command import open_tester
+from resnet_cli.evaluation.opening import open_tester, sources_of
 from resnet_cli.evaluation.shapes import input_shapes
 from resnet_cli.evaluation.tester import TestResult
 from resnet_cli.runs.metrics import Curves
+from resnet_cli.runs.paths import drop_folders
 from resnet_cli.runs.weights import open_weights
 
 logger = logging.getLogger(__name__)
@@ -28,7 +30,7 @@ MOST_MISTAKES = 18
 
 
 class Mistake(NamedTuple):
-    source: str
+    source: str  # without its folder
     truth: str
     predicted: str
     picture: Image.Image | None
@@ -66,16 +68,19 @@ class ReportedRun:
         try:
             opened = open_weights(weights)
             record = opened.stored.record
+            drop_folders(record.solver)  # those of format 1 are still there
             self.weights, self.solver = weights, to_text(record.solver)
             self.layers = _layers(record) if record.net.layer else []
-            logger.info("Testing %s", weights)
+            logger.info(
+                "Testing %s on %s", weights, " and ".join(sources_of(record.net)) or "its net's own data"
+            )
             with closing(open_tester([opened], backend)) as tester:
                 self.result = tester.run(classify=True)
                 if figures := self.result.classification:
                     self.mistakes = _worst(figures, tester.fed.feeds[0])
         except ResnetError as problem:
-            self.problem = f"The weights were not tested. {problem}"
-            logger.warning("%s: %s", self.name, self.problem)
+            self.problem = "The weights were not tested. `resnet test` says why."  # the cause may name a path
+            logger.warning("%s: the weights were not tested. %s", self.name, problem)
 
 
 def _layers(record: pb.ModelRecord) -> list[LayerSummary]:
@@ -86,9 +91,14 @@ def _layers(record: pb.ModelRecord) -> list[LayerSummary]:
 
 
 def _worst(figures: Classification, feed: Feed) -> list[Mistake]:
+    """The user is told where the photos come from, since the page may be passed on."""
+    positions = [int(figures.positions[index]) for index in figures.mistakes(MOST_MISTAKES)]
+    if folders := sorted({str(file.parent) for file in map(feed.file_of, positions) if file}):
+        logger.info("The page shows photos from %s", ", ".join(folders))
+
     def mistake(index: int) -> Mistake:
         position, names = int(figures.positions[index]), figures.class_names
         truth, predicted = names[figures.labels[index]], names[figures.predicted[index]]
-        return Mistake(feed.name_of(position), truth, predicted, feed.picture(position))
+        return Mistake(os.path.basename(feed.name_of(position)), truth, predicted, feed.picture(position))
 
     return list(map(mistake, figures.mistakes(MOST_MISTAKES)))

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import glob
+import json
 import logging
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from resnet_cli.config import error_at
 from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
-from resnet_cli.files import PathName
+from resnet_cli.files import own_name, write_atomically
+from resnet_cli.runs.log import is_run_log
+from resnet_cli.runs.metrics import is_run_metrics
 from resnet_cli.runs.snapshot_format import NewerFormatError, Snapshot, read_snapshot, read_weights
 from resnet_cli.system import disk
 
@@ -24,9 +27,28 @@ logger = logging.getLogger(__name__)
 _MODEL, _STATE, _METRICS = ".caffemodel", ".solverstate", "_metrics.csv"
 _RUN_FILE = re.compile(
     r"(?P<prefix>.*)"
-    r"(_iter_(?P<iteration>0|[1-9]\d*)\.(caffemodel|solverstate)|_best\.caffemodel|_metrics\.csv)"
+    r"(_iter_(?P<iteration>0|[1-9]\d*)\.(caffemodel|solverstate)|_best\.caffemodel|_metrics(\.\d+)?\.csv)"
 )
 _LONGEST_SUFFIX = f"_iter_2147483647{_STATE}.12345678.partial"
+
+
+@dataclass
+class Strays:
+    """The names of the files that are called like a run's snapshots, but are not in its line of training."""
+
+    starting: set[str] = field(default_factory=set)  # the weights that it started from
+    abandoned: set[str] = field(default_factory=set)  # by going back to an earlier snapshot
+
+    @property
+    def names(self) -> set[str]:
+        return self.starting | self.abandoned
+
+    def write(self, path: Path) -> None:
+        if self.names:
+            content = {"starting": sorted(self.starting), "abandoned": sorted(self.abandoned)}
+            write_atomically(path, [json.dumps(content, indent=2).encode()])
+        else:
+            disk.remove(path)
 
 
 @dataclass(frozen=True)
@@ -52,11 +74,26 @@ class RunFiles:
 
     @property
     def log(self) -> Path:
-        return self._named(".log")
+        return own_name(self._named(".log"), is_run_log)
 
     @property
     def metrics(self) -> Path:
-        return self._named(_METRICS)
+        return own_name(self._named(_METRICS), is_run_metrics)
+
+    @property
+    def metrics_to_read(self) -> Path:
+        """The run's own file if it has one, else whatever has its usual name."""
+        return own if (own := self.metrics).exists() else self._named(_METRICS)
+
+    @property
+    def strays_file(self) -> Path:
+        return self._named(".strays")
+
+    def strays(self) -> Strays:
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            content = json.loads(self.strays_file.read_bytes())
+            return Strays(set(content["starting"]), set(content["abandoned"]))
+        return Strays()
 
     @property
     def best(self) -> Path:
@@ -68,21 +105,28 @@ class RunFiles:
     def state(self, iteration: int) -> Path:
         return self._named(f"_iter_{iteration}{_STATE}")
 
+    def pair(self, iteration: int) -> tuple[Path, Path]:
+        return self.state(iteration), self.model(iteration)
+
     def iterations(self) -> list[int]:
         """Those of which either snapshot file exists, in rising order."""
-        matches = filter(None, map(_RUN_FILE.fullmatch, os.listdir(self.prefix.parent)))
+        names = os.listdir(self.prefix.parent) if self.prefix.parent.is_dir() else []
+        matches = filter(None, map(_RUN_FILE.fullmatch, names))
         numbers = (match["iteration"] for match in matches if match["prefix"] == self.prefix.name)
         return sorted({int(number) for number in numbers if number})
 
+    def iterations_in_line(self) -> list[int]:
+        """Those of the line of training that ran last."""
+        strays = self.strays().names
+        return [each for each in self.iterations() if strays.isdisjoint(x.name for x in self.pair(each))]
+
     def snapshots(self) -> list[Path]:
-        paths = [
-            path for iteration in self.iterations() for path in (self.state(iteration), self.model(iteration))
-        ]
+        paths = [path for iteration in self.iterations() for path in self.pair(iteration)]
         return [path for path in (*paths, self.best) if path.exists()]
 
     def latest(self) -> Snapshot | None:
-        """The newest snapshot that is complete and undamaged."""
-        for iteration in reversed(self.iterations()):
+        """The newest snapshot in line that is complete and undamaged."""
+        for iteration in reversed(self.iterations_in_line()):
             try:
                 return read_snapshot(self.state(iteration))
             except NewerFormatError:
@@ -92,13 +136,20 @@ class RunFiles:
         return None
 
     def final_weights(self) -> Path | None:
-        """The best weights if the run keeps them, else the newest.
+        """Of the line of training that ran last: the best weights if it keeps them, else the newest.
 
-        Weights without a state come last: they may be an earlier run's, from which this one started.
+        Weights without a state come after those with one, and the weights that the run started from last.
         """
-        ranked = sorted(self.iterations(), key=lambda each: (self.state(each).exists(), each), reverse=True)
-        newest = next(filter(Path.exists, map(self.model, ranked)), None)
-        return self.best if self.best.exists() and not (newest and self._outdates_best(newest)) else newest
+        strays = self.strays()
+        ranked = sorted(self.iterations_in_line(), key=lambda each: (self.state(each).exists(), each))
+        newest = next(filter(Path.exists, map(self.model, reversed(ranked))), None)
+        has_best = self.best.exists() and self.best.name not in strays.names
+        if has_best and not (newest and self._outdates_best(newest)):
+            return self.best
+        starting = (
+            path for path in self.snapshots() if path.name in strays.starting and path.suffix == _MODEL
+        )
+        return newest or next(starting, None)
 
     def _outdates_best(self, newest: Path) -> bool:
         """A run without `keep_best` may have started from the best weights of one that had it."""
@@ -111,32 +162,6 @@ class RunFiles:
         own = self.state(snapshot.state.iter)
         return own.exists() and own.samefile(snapshot.path)
 
-    def clear(self, spared: Collection[PathName] = ()) -> None:
-        """Delete an earlier run's snapshots, which `latest` would take for the new run's."""
-        for path in self._all_but(spared):
-            disk.remove(path)
-
-    def set_aside(self, spared: Collection[PathName] = ()) -> None:
-        """Move files that no run can resume from out of a new run's way: their weights may still be good."""
-        if leftovers := self._all_but(spared):
-            folder = Path(tempfile.mkdtemp(prefix=f"{self.prefix.name}_earlier_", dir=self.prefix.parent))
-            for path in leftovers:
-                disk.rename(path, folder / path.name)
-            logger.warning(
-                "No snapshot can be resumed, so this run starts afresh. Their files are now in %s", folder
-            )
-
-    def _all_but(self, spared: Collection[PathName]) -> list[Path]:
-        kept = {Path(path).resolve() for path in spared}
-        return [path for path in self.snapshots() if path.resolve() not in kept]
-
-    def prune(self, newest: int, keep: int) -> None:
-        """Of the snapshots up to the iteration `newest`, delete all but the last `keep`."""
-        whole = [each for each in self.iterations() if each <= newest and self.state(each).exists()]
-        for iteration in whole[:-keep]:
-            disk.remove(self.state(iteration))
-            disk.remove(self.model(iteration))
-
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Prove that the folder is writable, and keep other runs out of the prefix."""
@@ -145,14 +170,14 @@ class RunFiles:
             folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder, prefix=".") as probe:
                 Path(probe, f".{self.prefix.name}{_LONGEST_SUFFIX}").write_bytes(b"probe")
-            self.log.open("ab").close()
         except OSError as problem:
             raise ResnetError(
                 f"Cannot write snapshots in {folder}: {problem.strerror}. Set another snapshot_prefix."
             ) from None
         with ExitStack() as held:
             self._lock(held)
-            for suffix in "_iter_*", f"_best{_MODEL}", _METRICS:  # what a killed run left half written
+            # What a killed run left half written:
+            for suffix in "_iter_*", f"_best{_MODEL}", "_metrics*.csv", ".strays":
                 for leftover in folder.glob(f".{glob.escape(self.prefix.name)}{suffix}.*.partial"):
                     leftover.unlink()
             yield

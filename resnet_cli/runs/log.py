@@ -1,6 +1,7 @@
 """Caffe's log format, and where log lines go."""
 
 import logging
+import re
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -9,10 +10,18 @@ from pathlib import Path
 from typing import TextIO
 
 from resnet_cli.errors import ResnetError
+from resnet_cli.system import disk
 from resnet_cli.terminal import printable
 
 package_logger = logging.getLogger("resnet_cli")
 ROUTINE = {"routine": True}  # the `extra` of a line that a terminal is spared
+_LINE = re.compile(rb"\0*([DIWEC]\d{4} [\d:.]+ +\d+ \w+\.py:\d+\] |$)")  # a power cut may leave NULs
+
+
+def is_run_log(path: Path) -> bool:
+    """Whether every line is one of ours. Caffe's name a .cpp file."""
+    with path.open("rb") as file:
+        return all(map(_LINE.match, file))
 
 
 def listed(value: float | list[float]) -> list[float]:
@@ -69,7 +78,9 @@ class RunLog(logging.Handler):
         self._file: TextIO | None = None
 
     def open(self, path: Path, append: bool) -> None:
-        self._file = path.open("a" if append else "w", encoding="utf-8")
+        if not append:
+            disk.remove(path)  # rather than empty it, since it may have another name too
+        self._file = path.open("a", encoding="utf-8")
 
     def emit(self, record: logging.LogRecord) -> None:
         self._waiting.append(CaffeFormatter().format(record) + "\n")

@@ -4,8 +4,10 @@ import csv
 import io
 import logging
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from resnet_cli.errors import ResnetError
@@ -15,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 Row = Mapping[str, float | str]
 Curves = dict[str, dict[int, float]]  # for each column, its values by iteration
+_HEADER = re.compile(rb'iteration,epoch,seconds,lr,loss(,"?(train|test\d*)_[^,]*)*\n')
 
 
 class MetricsWriter:
@@ -23,7 +26,7 @@ class MetricsWriter:
     def __init__(self, path: Path, columns: Sequence[str], first: int) -> None:
         self._path = path
         self._row: dict[str, float | str] = {}
-        rows = _read_rows(path, skip_damaged=True) if first else []
+        rows = _read_rows(path) if first else []
         earlier = [row for row in rows if int(row["iteration"]) < first]
         self._columns = list(dict.fromkeys(["iteration", *columns, *(earlier[0] if earlier else ())]))
         header = {column: column for column in self._columns}
@@ -48,17 +51,26 @@ class MetricsWriter:
         return text.getvalue().encode()
 
 
+def is_run_metrics(path: Path) -> bool:
+    """Whether the file is as a run leaves it."""
+    with path.open("rb") as file, suppress(ResnetError):
+        if _HEADER.fullmatch(file.readline(1 << 20)):
+            _read_rows(path)
+            return True
+    return False
+
+
 def read_metrics(path: Path) -> Curves:
     """The finite values."""
     curves: Curves = defaultdict(dict)
-    for row in _read_rows(path, skip_damaged=False):
+    for row in _read_rows(path):
         for column, cell in row.items():
             if cell and math.isfinite(float(cell)):
                 curves[column][int(row["iteration"])] = float(cell)
     return dict(curves)
 
 
-def _read_rows(path: Path, skip_damaged: bool) -> list[dict[str, str]]:
+def _read_rows(path: Path) -> list[dict[str, str]]:
     """A short row is no damage, and is left out: a run that is going on, or was killed, may end in one."""
     text = path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else ""
     header: list[str] = []
@@ -71,9 +83,8 @@ def _read_rows(path: Path, skip_damaged: bool) -> list[dict[str, str]]:
             elif len(cells) >= len(header):
                 rows.append(_checked_row(header, cells))
         except (ValueError, csv.Error) as problem:
-            if not skip_damaged:
-                remedy = "Give the file as `resnet train` wrote it."
-                raise ResnetError(f"{path}:{number}: {problem}. {remedy}") from None
+            remedy = "Give the file as `resnet train` wrote it."
+            raise ResnetError(f"{path}:{number}: {problem}. {remedy}") from None
     return rows
 
 

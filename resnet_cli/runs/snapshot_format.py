@@ -5,25 +5,25 @@ import os
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
-
-from google.protobuf.message import Message
 
 from resnet_cli.config import load_weights, read_binary
 from resnet_cli.config import schema as pb
 from resnet_cli.config.loading import MAX_BINARY_BYTES
 from resnet_cli.errors import ResnetError
 from resnet_cli.files import replacing
+from resnet_cli.runs.paths import find_inputs
 from resnet_cli.runs.wire import Chunks, serialized, size_of
 from resnet_cli.system.disk import start_syncing
 
 logger = logging.getLogger(__name__)
 
 # Fields may be added freely. This goes up only when an older release would misread a file.
-FORMAT_VERSION = 1
+# Format 2 has relative paths, and a holdout that follows the record of the run's images.
+FORMAT_VERSION = 2
 
 _SEAL_BYTES = 6  # a two-byte tag and the checksum
 _SYNC_BYTES = 4 << 20  # the disk takes a file in pieces of this size, while the next is prepared
@@ -41,6 +41,7 @@ class Snapshot:
     path: Path  # of the state
     state: pb.SolverState
     model: pb.NetParameter
+    model_path: Path
 
 
 def write_sealed(path: Path, content: Chunks, ending: Callable[[], bytes] = bytes) -> int:
@@ -69,10 +70,17 @@ def write_sealed(path: Path, content: Chunks, ending: Callable[[], bytes] = byte
             file.write(pb.SolverState(checksum=checksum).SerializeToString())
     except OSError as problem:
         raise ResnetError(
-            f"Cannot write {path}: {problem.strerror}. Earlier snapshots are whole; "
+            f"Cannot write {path}: {problem.strerror}. Earlier snapshots are untouched; "
             "once that is mended, go on with -snapshot latest."
         ) from None
     return checksum
+
+
+def is_sealed(path: Path) -> bool:
+    """Whether we wrote the file: Caffe's have no checksum, and a link is the user's."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(_SEAL_TAG)) == _SEAL_TAG and not path.is_symlink()
+    return False
 
 
 def _is_state(path: Path) -> bool:
@@ -133,9 +141,8 @@ def read_weights(path: Path) -> pb.NetParameter:
             )
         model = load_weights(path)
     _check_version(path, model.record.format_version)
-    if model.record.folder:
-        for layer in model.record.net.layer:
-            _follow_move(layer, str(model.record.folder), path.absolute().parent)
+    if model.HasField("record"):
+        find_inputs(model.record, path.resolve().parent if path.is_symlink() else path.parent)
     return model
 
 
@@ -162,20 +169,9 @@ def read_snapshot(path: Path) -> Snapshot:
     model = read_weights(found)
     if state.record.HasField("model_checksum") and model.checksum != state.record.model_checksum:
         raise ResnetError(f"{found} is not the file that was saved with {path}. Use another snapshot.")
-    return Snapshot(path, state, model)
+    return Snapshot(path, state, model, found)
 
 
 def read_model(path: str | os.PathLike[str]) -> pb.NetParameter:
     """The weights and record of a snapshot, given either of its files."""
     return read_snapshot(Path(path)).model if _is_state(Path(path)) else read_weights(Path(path))
-
-
-def _follow_move(message: Message, old_folder: str, new_folder: Path) -> None:
-    """Point each path that leads nowhere at the data that moved along with the snapshot, if there is any."""
-    for field, value in message.ListFields():
-        if isinstance(value, Message):
-            _follow_move(value, old_folder, new_folder)
-        elif isinstance(value, str) and os.path.isabs(value) and not os.path.exists(value):
-            moved = os.path.normpath(new_folder / os.path.relpath(value, old_folder))
-            if os.path.exists(moved):
-                setattr(message, field.name, f"{moved}/" if value.endswith("/") else moved)

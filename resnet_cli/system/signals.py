@@ -16,6 +16,7 @@ class Request(IntFlag):
     SNAPSHOT = 1
     STOP = 2
     LOOK = 4  # read the loss back: the clock asks for this, and no signal
+    ROLL = 8  # save the rolling snapshot: the clock asks for this too
 
 
 EFFECTS = {"stop": Request.STOP, "snapshot": Request.SNAPSHOT, "none": Request.NONE}

@@ -7,19 +7,22 @@ from pathlib import Path
 
 from resnet_cli.config import error_at, load_solver
 from resnet_cli.config import schema as pb
+from resnet_cli.data.copies.seen import Seen
 from resnet_cli.errors import ResnetError
 from resnet_cli.files import PathName, as_list
 from resnet_cli.optim.checks import check_solver
 from resnet_cli.runs import log
 from resnet_cli.runs.files import RunFiles
+from resnet_cli.runs.line import Line
 from resnet_cli.runs.snapshot_format import Snapshot, read_snapshot
-from resnet_cli.runs.weights import weights_file
+from resnet_cli.runs.weights import open_weights, weights_file
 from resnet_cli.system.ranks import join_job
 from resnet_cli.system.signals import Signals
+from resnet_cli.training.changes import report_changes
 from resnet_cli.training.devices import check_same_backend, choose_backend, share_of_cores
 from resnet_cli.training.loop import Loop, TrainResult
 from resnet_cli.training.snapshot import restore
-from resnet_cli.training.solver import Solver, pick_seed
+from resnet_cli.training.solver import Solver, configured_weights, pick_seed
 
 logger = logging.getLogger(__name__)
 
@@ -51,14 +54,17 @@ def train(
     with ranks.supervised(), ExitStack() as stack:
         run_log = stack.enter_context(log.of_run(quiet=not ranks.leads))
         with ranks.together():
-            config, resumed = load_solver(solver, overrides), None
+            config, resumed, line = load_solver(solver, overrides), None, None
             check_solver(config)
             files = RunFiles.of(config)
             if ranks.leads:
                 stack.enter_context(files.claimed())
                 resumed = _starting_point(files, snapshot, sources, force)
-        continued = ranks.broadcast(bool(ranks.leads and resumed and files.owns(resumed)))
-        resumed = ranks.broadcast(resumed)
+                sources = [] if resumed else sources or configured_weights(config)
+                named = [resumed.path, resumed.model_path] if resumed and snapshot != LATEST else []
+                line = Line(files, resumed, [*sources, *named])
+                line.check_starting_weights(config, resumed.state.iter if resumed else 0)
+        resumed, sources, continues = ranks.broadcast((resumed, sources, bool(line and line.continues)))
         record = pb.RunRecord()
         if resumed:
             record.CopyFrom(resumed.state.record)
@@ -69,23 +75,26 @@ def train(
             backend = choose_backend(config, ranks, threads, gpus)
         check_same_backend(backend, ranks)
         with ranks.together():
-            engine = Solver(config, backend, stages=stages, level=level, seed=seed, ranks=ranks)
+            seen = Seen(resumed.model.record if resumed else None)
+            seen.inherit(open_weights(source, allow_state=False).stored.record for source in sources)
+            engine = Solver(config, backend, stages=stages, level=level, seed=seed, ranks=ranks, seen=seen)
             stack.enter_context(closing(engine))
             _initialize(engine, resumed, sources)
-            loop = Loop(engine, files, signals, record)
+            if resumed and report_changes(engine, resumed):
+                record.changed_iter = engine.iter
+            loop = Loop(engine, files, signals, record, line)
         del resumed, record  # they hold copies of all the weights
 
+        log_file = files.log
         with ranks.together():
-            if ranks.leads:
-                if not continued:
-                    make_room = files.clear if force else files.set_aside
-                    make_room(spared=[*sources, *([snapshot] if snapshot else [])])
-                run_log.open(files.log, append=continued)
+            if line:
+                line.begin(force)
+                run_log.open(log_file, append=continues)
         logger.info(
             f"Running on {backend.name} with {threads} thread(s), {ranks.size} rank(s) and "
-            f"random_seed {seed}; the log is {files.log}"
+            f"random_seed {seed}; the log is {log_file}"
         )
-        return loop.run(already_saved=continued)
+        return loop.run(already_saved=continues)
 
 
 def _starting_point(
@@ -98,13 +107,7 @@ def _starting_point(
     if snapshot and Path(snapshot).is_dir():
         raise ResnetError(f"{snapshot} is a folder. Give a .solverstate, or -snapshot latest for the newest.")
     resumed = read_snapshot(Path(snapshot)) if snapshot else None
-    if resumed and files.owns(resumed):
-        if (newest := files.iterations()[-1]) > resumed.state.iter:
-            logger.warning(
-                "There are later snapshots, up to %s; this run overwrites those that it reaches.",
-                files.model(newest),
-            )
-    elif (existing := files.snapshots()) and not force:
+    if not (resumed and files.owns(resumed)) and (existing := files.snapshots()) and not force:
         raise ResnetError(
             f"{existing[-1]} belongs to an earlier run with this snapshot prefix.\n"
             "Go on with that run (-snapshot latest), delete its snapshots (-force), "

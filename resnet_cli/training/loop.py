@@ -1,8 +1,10 @@
 """Caffe's training loop: when to test, display, snapshot and stop. Every rank runs it in step."""
 
 import logging
+import math
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -15,11 +17,13 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.evaluation.tester import Outputs
 from resnet_cli.runs import log
 from resnet_cli.runs.files import RunFiles
+from resnet_cli.runs.line import Line
+from resnet_cli.runs.snapshot_format import read_weights
 from resnet_cli.system.ranks import JobError
 from resnet_cli.system.signals import Request, Signals
 from resnet_cli.training.best import Best
 from resnet_cli.training.reporter import Reporter
-from resnet_cli.training.snapshot import Saver
+from resnet_cli.training.snapshot import Saver, carried_states
 from resnet_cli.training.solver import DivergedError, Solver
 
 if TYPE_CHECKING:
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 LOOK_SECONDS = 0.25  # between reading the device for the progress bar and the check for non-finite values
+ROLLING_SECONDS = 300  # without a snapshot; half of what a kill may cost, since a test can come between
 QUIET_INTERVAL = 100  # iterations between rows of metrics, when the solver displays none
 
 
@@ -42,16 +47,25 @@ class TrainResult:
 
 
 class Loop:
-    """`saved` is the record of the snapshot that `solver` was restored from, or an empty one."""
+    """`saved` is the record of the snapshot that `solver` was restored from, or an empty one.
 
-    def __init__(self, solver: Solver, files: RunFiles, signals: Signals, saved: pb.RunRecord) -> None:
+    `line` says which of the `files` the run may change. By default, those that any run of ours wrote.
+    """
+
+    def __init__(
+        self, solver: Solver, files: RunFiles, signals: Signals, saved: pb.RunRecord, line: Line | None = None
+    ) -> None:
+        self._line = line or Line(files, None, ())
         self._solver, self._config, self._ranks = solver, solver.config, solver.ranks
         self._files, self._signals, self._seconds = files, signals, saved.seconds
         self._saver = Saver(solver)
         self._best = None
         if self._config.keep_best or self._config.early_stop_patience:
-            self._best = Best(self._config, solver.testers[0].fed.net if solver.testers else None, saved)
+            self._best = Best(solver, saved)
         self._saved_iter: int | None = None
+        self._rolling_iter = solver.iter if saved.rolling and self._line.continues else None
+        self._next_rolling = math.inf
+        self._resumed_iter = solver.iter or None
         self._tested: tuple[int, Outputs] = -1, {}
         self._next_look = 0.0
         self._interrupted = False
@@ -62,6 +76,9 @@ class Loop:
         """Train to the end. `already_saved` says that the run's files hold the present iteration."""
         solver, files = self._solver, self._files
         self._saved_iter = solver.iter if already_saved else None
+        self._next_rolling = time.monotonic() + ROLLING_SECONDS
+        if self._best and self._config.keep_best:
+            self._defend_best(self._best)
         with self._ranks.together():
             self._reporter = Reporter(solver, files.metrics if self._ranks.leads else None, self._seconds)
         if self._ranks.leads and sys.stderr.isatty():
@@ -80,7 +97,11 @@ class Loop:
             except DivergedError as problem:
                 raise DivergedError(f"{problem}\n{self._last_snapshot()}") from None
         newest = None if self._saved_iter is None else files.model(self._saved_iter)
-        best = files.best if self._config.keep_best and files.best.exists() else None
+        best = (
+            files.best
+            if self._config.keep_best and self._ranks.broadcast(self._line.has(files.best))
+            else None
+        )
         outputs = self._tested[1] if self._tested[0] == solver.iter else {}
         return TrainResult(solver.iter, newest, best, outputs, self._interrupted, self._ranks.leads)
 
@@ -110,7 +131,7 @@ class Loop:
             self._snapshot()
         if not self._interrupted and solver.iter >= config.max_iter:
             if self._is_due(config.display):
-                self._closing_pass()
+                self._saving_on_error(self._closing_pass)
             if self._is_due(config.test_interval) or config.test_whole_set:
                 self._test()
         self._reporter.flush()
@@ -119,6 +140,11 @@ class Loop:
             logger.info("The best %s was %g, at iteration %d.", best.output, best.score, best.iteration)
         if self._interrupted:
             logger.info("Optimization stopped early. To go on, run the same command with -snapshot latest.")
+        elif solver.iter == self._resumed_iter:
+            logger.warning(
+                f"Nothing was trained: the run had already ended at iteration {solver.iter}. To train on, "
+                f"raise {'max_iter' if solver.iter >= config.max_iter else 'early_stop_patience'}."
+            )
         else:
             logger.info("Optimization Done.")
 
@@ -131,24 +157,37 @@ class Loop:
         return interval > 0 and self._solver.iter % interval == 0
 
     def _saving_on_error(self, action: Callable[[], None]) -> None:
-        """A bad sample or a lost disk ends the run, but must not cost the work since the last snapshot."""
+        """A failure ends the run, but must not cost the work since the last snapshot."""
         try:
             action()
-        except (ResnetError, OSError) as problem:
+        except Exception as problem:
             if not self._ranks.shares(problem) or not self._solver.iter:
                 raise
+            traceback.clear_frames(problem.__traceback__)  # they may hold the memory that saving needs
             self._snapshot()
-            raise JobError(f"{problem}\n{self._last_snapshot()}") from None
+            if isinstance(problem, ResnetError | OSError):
+                raise JobError(f"{problem}\n{self._last_snapshot()}") from None
+            if isinstance(problem, MemoryError):
+                cause = (
+                    f"Out of memory at iteration {self._solver.iter}. Free some, or use a smaller batch size."
+                )
+                raise JobError(f"{cause}\n{self._last_snapshot()}") from None
+            logger.warning("%s", self._last_snapshot())
+            raise
 
     def _serve_requests(self) -> None:
         requests = self._signals.take()
         if time.monotonic() > self._next_look:
             requests |= Request.LOOK
+        if time.monotonic() > self._next_rolling:
+            requests |= Request.ROLL
         requests = Request(self._ranks.any_bits(requests))
         if Request.LOOK in requests:
             self._look()
         if Request.SNAPSHOT in requests:
             self._snapshot()
+        elif Request.ROLL in requests:
+            self._snapshot(rolling=True)
         self._interrupted |= Request.STOP in requests
 
     def _look(self) -> None:
@@ -192,30 +231,55 @@ class Loop:
         if self._best and self._best.improved(solver.iter, result.outputs) and self._config.keep_best:
             with self._ranks.together():
                 if self._ranks.leads:
-                    self._saver.save_model(self._files.best)
+                    self._line.make_way([self._files.best])
+                    self._saver.save_model(self._files.best, self._best.for_model())
+                    self._line.adopt([self._files.best])
+
+    def _defend_best(self, best: Best) -> None:
+        """The best weights so far give way only to better ones. Those that cannot be tested are set aside."""
+        path, kept = self._files.best, None
+        if not self._ranks.broadcast(path.exists()):
+            return
+        try:
+            with self._ranks.together():
+                kept = read_weights(path) if self._ranks.leads else None
+            kept, in_line = self._ranks.broadcast((kept, self._line.has(path)))
+            assert kept
+            best.defend(kept, in_line)
+        except ResnetError as problem:
+            logger.warning("%s cannot be compared with new weights: %s", path, problem)
+            if self._ranks.leads:
+                self._line.set_aside(path)
 
     def _out_of_patience(self) -> bool:
         if stop := bool(self._best and self._best.out_of_patience(self._solver.iter)):
             logger.info("Stopping early: no gain in %d tests.", self._config.early_stop_patience)
         return stop
 
-    def _snapshot(self) -> None:
+    def _snapshot(self, rolling: bool = False) -> None:
+        """A `rolling` snapshot is deleted once there is a later one."""
         iteration, files = self._solver.iter, self._files
-        if self._saved_iter == iteration:
+        if self._saved_iter == iteration and (rolling or self._rolling_iter != iteration):
             return
         self._solver.check(weights=True)
-        progress = pb.RunRecord(seconds=self._reporter.seconds)
-        if self._best:
-            progress.best_score, progress.best_iter = self._best.score, self._best.iteration
-        model, state = files.model(iteration), files.state(iteration)
+        progress = self._best.for_state() if self._best else pb.RunRecord()
+        progress.seconds, progress.rolling = self._reporter.seconds, rolling
+        progress.carried.extend(carried_states(self._solver))
+        state, model = pair = files.pair(iteration)
         with self._ranks.together():
             if self._ranks.leads:
                 logger.info("Snapshotting to binary proto file %s", model, extra=log.ROUTINE)
                 logger.info("Snapshotting solver state to binary proto file %s", state, extra=log.ROUTINE)
+                self._line.make_way(pair)
                 self._saver.save(model, state, progress)
-                if self._config.keep_last:
-                    files.prune(iteration, self._config.keep_last)
-        self._saved_iter = iteration
+                self._line.adopt(pair)
+                if self._rolling_iter is not None and self._rolling_iter != iteration:
+                    self._line.delete(self._rolling_iter)
+                if self._config.keep_last and not rolling:
+                    self._line.prune(iteration, self._config.keep_last)
+        self._saved_iter, self._rolling_iter = iteration, iteration if rolling else None
+        if self._next_rolling < math.inf:
+            self._next_rolling = time.monotonic() + ROLLING_SECONDS
 
     def _last_snapshot(self) -> str:
         if self._saved_iter is None:

@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from resnet_cli.config import blob_shape, blob_to_array, solver_nets, with_absolute_inputs, without_origins
+from resnet_cli.config import (
+    array_to_blob,
+    blob_shape,
+    blob_to_array,
+    solver_nets,
+    with_absolute_inputs,
+    without_origins,
+)
 from resnet_cli.config import schema as pb
 from resnet_cli.data import FEED_TYPES, open_feed
 from resnet_cli.engine.net import Net
@@ -27,9 +34,11 @@ from resnet_cli.ops.graph import Array
 from resnet_cli.optim.rates import stage
 from resnet_cli.presets.backbones.pretrained import check_net_suits
 from resnet_cli.runs import wire
+from resnet_cli.runs.paths import discreet_path, drop_folders, make_relative
 from resnet_cli.runs.snapshot_format import FORMAT_VERSION, Snapshot, write_sealed
 from resnet_cli.runs.timm_config import find_config
 from resnet_cli.runs.weights import open_weights
+from resnet_cli.training.changes import stored_form
 
 if TYPE_CHECKING:
     from resnet_cli.training.solver import Solver
@@ -57,8 +66,8 @@ class Saver:
         self._solver = solver
         self._record = self._describe()  # now, while the config files are as they were read
 
-    def save_model(self, path: Path) -> None:
-        write_sealed(path, self._model(path))
+    def save_model(self, path: Path, best: pb.BestScore | None = None) -> None:
+        write_sealed(path, self._model(path, best))
 
     def save(self, model_path: Path, state_path: Path, progress: pb.RunRecord) -> None:
         """Write both at once. The state ends with the model's checksum, so it never exists without it."""
@@ -75,12 +84,15 @@ class Saver:
                     self.save_model(model_path)
                 raise
 
-    def _model(self, path: Path) -> wire.Chunks:
+    def _model(self, path: Path, best: pb.BestScore | None = None) -> wire.Chunks:
         """The weights that tests use, with their record."""
         net, average = self._solver.net, self._solver.update.average
         weights = net.backend.to_host(net.store.values if average is None else average)
         head = pb.NetParameter(name=net.definition.name, record=self._record)
-        head.record.iter, head.record.folder = self._solver.iter, _as_text(path.absolute().parent)
+        head.record.MergeFrom(
+            pb.ModelRecord(iter=self._solver.iter, seen=self._solver.seen.to_message(), best=best)
+        )
+        make_relative(head.record, path.parent)
         layers = (chunk for layer in net.model.layers for chunk in _layer_field(layer, net.store, weights))
         return [head.SerializeToString(), *layers]
 
@@ -88,13 +100,14 @@ class Saver:
         solver, store = self._solver, self._solver.net.store
         state = pb.SolverState(
             iter=solver.iter,
-            learned_net=_as_text(model_path.absolute()),
+            learned_net=_name_for_caffe(model_path),
             current_step=stage(solver.config, solver.iter - 1),
             record=progress,
         )
         record = state.record
         record.format_version, record.seed, record.ranks = FORMAT_VERSION, solver.seed, solver.ranks.size
         record.train_position = solver.position
+        record.train_size, record.train_checksum = solver.fed.size or 0, solver.chooser.checksum
         record.recent_loss.extend(solver.recent_losses)
         content: wire.Chunks = [state.SerializeToString()]
         for flat in solver.update.history:
@@ -117,12 +130,12 @@ class Saver:
         )
         for layer in record.net.layer:
             layer.ClearField("blobs")
+        drop_folders(record.solver)
         return record
 
 
 def _layer_field(layer: Layer, store: ParameterStore, weights: Array) -> wire.Chunks:
-    definition = without_origins(layer.definition)
-    definition.ClearField("blobs")
+    definition = stored_form(layer.definition)
     blobs = zip(layer.parameters, layer.blob_shapes, strict=False)
     arrays = [store.view(weights, parameter).reshape(shape) for parameter, shape in blobs]
     content = [definition.SerializeToString(), *wire.blobs(definition.BLOBS_FIELD_NUMBER, arrays)]
@@ -149,8 +162,35 @@ def _preprocessing(unbuilt: pb.NetParameter, training: FedNet) -> pb.Preprocessi
     return training.preprocessing
 
 
-def _as_text(path: Path) -> str:
-    return os.fsencode(path).decode(errors="replace")
+def _name_for_caffe(model: Path) -> str:
+    """Caffe looks for a state's weights from the working directory. We look beside the state."""
+    name = os.fsencode(model.name).decode(errors="replace")
+    return discreet_path(Path(os.path.abspath(model)), Path.cwd()) or name
+
+
+def _carried(solver: Solver) -> list[Array]:
+    return [
+        state for net in (solver.net, *(tester.fed.net for tester in solver.testers)) for state in net.carried
+    ]
+
+
+def carried_states(solver: Solver) -> list[pb.BlobProto]:
+    """The recurrent layers' states on all ranks, each of which must make this call."""
+    if not (own := [solver.backend.to_host(state) for state in _carried(solver)]):
+        return []
+    return [array_to_blob(state) for theirs in solver.ranks.gather(own) for state in theirs]
+
+
+def _restore_carried(solver: Solver, blobs: Sequence[pb.BlobProto]) -> None:
+    """With other ranks or shapes, the states start from zero."""
+    own = _carried(solver)
+    if [tuple(blob_shape(blob)) for blob in blobs] == [state.shape for state in own] * solver.ranks.size:
+        for state, blob in zip(own, blobs[solver.ranks.rank * len(own) :], strict=False):
+            solver.backend.assign(state, blob_to_array(blob))
+    elif own:
+        logger.warning(
+            "The snapshot has no fitting state for the recurrent layers, so that starts from zero."
+        )
 
 
 def _unpack(store: ParameterStore, flat: Array) -> list[Array]:
@@ -182,6 +222,7 @@ def restore(solver: Solver, snapshot: Snapshot) -> None:
     state, record, store, update = snapshot.state, snapshot.state.record, solver.net.store, solver.update
     count = len(store.parameters)
     _check_fit(solver, snapshot)
+    solver.learn_of([snapshot.model.record])
     require_loaded(solver.net, copy_weights(solver.net, snapshot.model, str(snapshot.path)))
     for slot, flat in enumerate(update.history):
         _pack(store, flat, state.history[slot * count : (slot + 1) * count], snapshot.path)
@@ -193,6 +234,7 @@ def restore(solver: Solver, snapshot: Snapshot) -> None:
     known = record.HasField("train_position")
     solver.seek(state.iter, record.train_position if known else state.iter * solver.samples_per_step)
     solver.recent_losses = list(record.recent_loss)
+    _restore_carried(solver, record.carried)
     solver.check_weights()
     if record.ranks not in (0, solver.ranks.size):
         logger.warning(
@@ -218,6 +260,11 @@ def _check_fit(solver: Solver, snapshot: Snapshot) -> None:
             f"{snapshot.path} has {len(state.history)} history blobs, and {kind} on this net needs {needed}. "
             + remedy
         )
+    order = [layer.name for layer in snapshot.model.layer if layer.blobs]
+    if order != list(solver.net.model.weighted_layers) and set(order) == set(
+        solver.net.model.weighted_layers
+    ):
+        raise ResnetError(f"{snapshot.path} has the net's layers in another order. {remedy}")
     before, now = list(saved.class_names), list(solver.fed.class_names)
     if before and now and before != now:
         raise ResnetError(

@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from os import PathLike
 
@@ -12,11 +12,14 @@ from resnet_cli import backends
 from resnet_cli.backends.base import Call
 from resnet_cli.config import error_at, find_input, load_solver, locate, solver_nets
 from resnet_cli.config import schema as pb
+from resnet_cli.data.copies.choosers import TestChooser, TrainingChooser
+from resnet_cli.data.copies.seen import Seen
 from resnet_cli.engine.net import Net
 from resnet_cli.engine.weights import check_weights, fresh_layers
 from resnet_cli.evaluation.fed_net import FedNet
 from resnet_cli.evaluation.tester import Tester, TestResult
 from resnet_cli.optim.checks import check_solver
+from resnet_cli.runs.weights import open_weights
 from resnet_cli.system.ranks import JobError, MpiRanks, Ranks
 from resnet_cli.training.allreduce import Exchange
 from resnet_cli.training.image_sizes import ShrunkenNet, check_image_sizes, image_size_at
@@ -35,10 +38,17 @@ def pick_seed(config: pb.SolverParameter) -> int:
     return config.random_seed if config.random_seed >= 0 else secrets.randbits(63)
 
 
+def configured_weights(config: pb.SolverParameter) -> list[str]:
+    """Those that the solver's `weights` field names."""
+    names = [name.strip() for entry in config.weights for name in entry.split(",") if name.strip()]
+    return [name if name.startswith("hf://") else str(find_input(name, config, "weights")) for name in names]
+
+
 class Solver:
     """Builds the nets of a solver file or message. Call `load` once, then `step`; close it after use.
 
     All that is random follows from `seed` and `position`, the number of samples read so far by all ranks.
+    `seen` is what the weights that are to be loaded know of their data; the solver adds its own to it.
     """
 
     def __init__(
@@ -50,6 +60,7 @@ class Solver:
         level: int | None = None,
         seed: int | None = None,
         ranks: Ranks | None = None,
+        seen: Seen | None = None,
     ) -> None:
         self.config = config = config if isinstance(config, pb.SolverParameter) else load_solver(config)
         check_solver(config)
@@ -57,18 +68,19 @@ class Solver:
         self.seed = pick_seed(config) if seed is None else seed
         self.iter = self.position = self._checked_iter = 0
 
+        self.seen = seen or Seen()
+        self.chooser = TrainingChooser(self.seen, self.backend.threads)
+
         training, tests = solver_nets(config, stages, level)
         with ExitStack() as opened:
-            self.fed = FedNet(training, self.backend, self.seed)
+            self.fed = FedNet(training, self.backend, self.seed, choose=self.chooser)
             opened.callback(self.fed.close)
             self.net = self.fed.net
             self._check_learns()
             check_image_sizes(config, self.net)
             self.testers: list[Tester] = []
-            for definition in tests:
-                fed = FedNet(definition, self.backend, self.seed, self.fed.class_names, share=self.net)
-                opened.callback(fed.close)
-                self.testers.append(Tester(fed, self.ranks))
+            opened.callback(self._close_tests)
+            self._open_tests(tests)
             self._warn_about_coverage()
             self._warn_about_preprocessing()
             self.update = Update(config, self.net.store, self.ranks.size)
@@ -77,10 +89,32 @@ class Solver:
         self._window = self.backend.zeros(config.average_loss)  # a ring of the latest losses
         self._losses = 0  # how many have been put in it
 
+    def _open_tests(self, definitions: Sequence[pb.NetParameter]) -> None:
+        self._close_tests()
+        self.testers = []
+        self.test_choosers: list[TestChooser] = []
+        earlier, as_caffe = dict(enumerate(self.seen.tests)), not self.config.test_whole_set
+        for index, definition in enumerate(definitions):
+            chooser = TestChooser(self.seen, self.backend.threads, earlier.get(index), as_caffe, self.chooser)
+            fed = FedNet(definition, self.backend, self.seed, self.fed.class_names, self.net, choose=chooser)
+            self.testers.append(Tester(fed, self.ranks, chooser.trained_on))
+            self.test_choosers.append(chooser)
+        self.seen.tests = [chooser.part for chooser in self.test_choosers]
+
+    def _close_tests(self) -> None:
+        for tester in self.testers:
+            tester.close()
+
+    def learn_of(self, records: Iterable[pb.ModelRecord]) -> None:
+        """Take out of the tests what other weights were trained on, before those are loaded."""
+        if self.seen.inherit(records) and any(chooser.is_outdated for chooser in self.test_choosers):
+            self._open_tests([tester.fed.net.definition for tester in self.testers])
+
     def load(self, weights: Sequence[str | PathLike[str]] = ()) -> None:
         """Start from these weights, else from the solver's `weights` field, else from the fillers."""
         fill_whitening(self.fed)
-        if sources := weights or self._configured_weights():
+        if sources := weights or configured_weights(self.config):
+            self.learn_of(open_weights(source, allow_state=False).stored.record for source in sources)
             loaded = load_into(self.net, sources)
             logger.info("Starting fresh: %s", ", ".join(fresh_layers(self.net, loaded)) or "no layer")
             for tester in self.testers:
@@ -243,13 +277,6 @@ class Solver:
         slot = self._losses % len(self._window)
         self._window[slot : slot + 1] = self.update.loss
         self._losses += 1
-
-    def _configured_weights(self) -> list[str]:
-        names = [name.strip() for entry in self.config.weights for name in entry.split(",") if name.strip()]
-        return [
-            name if name.startswith("hf://") else str(find_input(name, self.config, "weights"))
-            for name in names
-        ]
 
     def _check_learns(self) -> None:
         if not self.net.model.losses:

@@ -3,6 +3,7 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+import lmdb
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 
 from resnet_cli.config import schema as pb
 from resnet_cli.data import DEMO_DATA, describe, open_feed
-from resnet_cli.data.sources.lmdb import write_lmdb
+from resnet_cli.data.sources.lmdb import Database, write_lmdb
+from resnet_cli.data.sources.lmdb_pages import RecordIndex
 from resnet_cli.errors import ResnetError
 from tests.support.data_sets import (
     cifar_of,
@@ -91,11 +93,52 @@ def test_encoded_datums_are_bgr_or_as_forced(tmp_path):
     assert np.abs(read(data_layer(colour, {"force_gray": True}))[0] - rgb @ [0.299, 0.587, 0.114]).max() < 1
 
 
-def test_a_database_with_other_class_numbers_is_refused(tmp_path):
-    source = lmdb_of(tmp_path / "db", [raw_datum(noise(1, 2, 2))])
-    (source / "classes.txt").write_text("dog\n")
-    with pytest.raises(ResnetError, match=r"'dog' has label 0 in .*, but label 1 for the net"):
-        read(data_layer(source), class_names=["cat", "dog"])
+def test_a_database_with_other_class_numbers_is_matched_by_name(tmp_path):
+    source = lmdb_of(tmp_path / "db", [raw_datum(noise(1, 2, 2), label) for label in (0, 2, 0)])
+    (source / "classes.txt").write_text("dog\nunused\nCat\n")
+    assert read(data_layer(source), count=3, class_names=["cat", "dog"])[1].tolist() == [1, 0, 1]
+    with pytest.raises(ResnetError, match="'dog' is not one of the 2 known classes"):
+        read(data_layer(source), class_names=["cow", "cat"])
+
+
+@pytest.mark.parametrize("options", [{}, {"lib_version": 1}] if lmdb.__version__ >= "3" else [{}])
+def test_records_are_those_that_lmdb_finds_even_while_it_has_the_file_open(tmp_path, options):
+    rng = np.random.default_rng(0)
+    with lmdb.open(str(tmp_path), map_size=1 << 25, sync=False, **options) as database:
+        for _ in range(3):
+            with database.begin(write=True) as writer:
+                for number in rng.integers(2000, size=1000):
+                    key = b"%0100d" % number  # long keys make a deep tree
+                    writer.put(key, rng.bytes(rng.choice([0, 9, 5000]))) if number % 7 else writer.delete(key)
+        with database.begin() as reader, (tmp_path / "data.mdb").open("rb") as file:
+            index = RecordIndex(file)
+            found = [(key, index.read(file, place)) for place, key in enumerate(index.keys)]
+            assert database.stat()["depth"] > 2 and found == list(reader.cursor())
+
+
+def test_a_database_whose_free_pages_are_cut_off_is_read(tmp_path):
+    file = lmdb_of(tmp_path / "db", [raw_datum(noise(3, 32, 32), 1)]) / "data.mdb"
+    content = bytearray(file.read_bytes())
+    content[mmap.PAGESIZE + 136] += 5  # the number of the last page in use
+    file.write_bytes(content)
+    assert read(data_layer(file.parent))[1].tolist() == [1]
+
+
+@given(st.data())
+def test_damage_to_the_pages_gives_records_or_an_error(tmp_path_factory, data):
+    folder = tmp_path_factory.getbasetemp() / "damaged_pages"
+    if not folder.exists():
+        records = [raw_datum(noise(3, side, side)) for side in [2, 2, 2, 40] * 12]
+        lmdb_of(folder, records, key=b"%0200d").joinpath("data.mdb").rename(folder / "sound")
+    content = bytearray((folder / "sound").read_bytes())
+    page = data.draw(st.integers(0, len(content) // mmap.PAGESIZE - 1)) * mmap.PAGESIZE
+    place = page + data.draw(st.integers(0, 150) | st.integers(0, mmap.PAGESIZE - 4))
+    content[place : place + 4] = data.draw(st.binary(min_size=4, max_size=4))
+    (folder / "data.mdb").write_bytes(content)
+    try:
+        assert len(Database(folder).labels(np.arange(48))) == 48
+    except ResnetError as error:
+        assert "damaged_pages" in str(error)
 
 
 @pytest.mark.parametrize("kept", [0, 100, 0.5])

@@ -43,12 +43,12 @@ _CACHE_ENTRY = np.dtype([("stamp", "<u8"), ("fingerprint", FINGERPRINT)])
 
 def fingerprints(source: Source, threads: int | None = None) -> Fingerprints:
     """One for each sample. A file is decoded only if it has changed since it was last seen."""
-    if source.in_memory or source.size < _CACHED_FROM or source.file_of(0) is None:
+    if source.in_memory or source.size < _CACHED_FROM:
         return _compute(source, np.arange(source.size), threads)
     identity = f"{source.path.absolute()} {source.name_of(0)}"
     known = np.frombuffer(disk_cache.load(identity, "fingerprints") or b"", _CACHE_ENTRY)
     entries = np.zeros(source.size, _CACHE_ENTRY)
-    entries["stamp"] = [_stamp(source.file_of(index)) for index in range(source.size)]
+    entries["stamp"] = _stamps(source)
     is_known = np.isin(entries["stamp"], known["stamp"])
     entries[is_known] = known[np.searchsorted(known["stamp"], entries["stamp"][is_known])]
     if not is_known.all():
@@ -56,6 +56,13 @@ def fingerprints(source: Source, threads: int | None = None) -> Fingerprints:
         settled = entries[entries["stamp"] != 0]
         disk_cache.store(identity, settled[np.argsort(settled["stamp"])].tobytes(), "fingerprints")
     return entries["fingerprint"].copy()
+
+
+def _stamps(source: Source) -> NDArray[np.uint64]:
+    if source.file_of(0):
+        return np.array([_stamp(source.file_of(index)) for index in range(source.size)], np.uint64)
+    first = np.uint64(_stamp(source.path / "data.mdb"))
+    return (first + np.arange(source.size, dtype=np.uint64)) * bool(first)
 
 
 def _stamp(file: Path | None) -> int:
@@ -108,7 +115,7 @@ def _of_sample(sample: Sample, bgr: bool) -> tuple[int, Pixels]:
     try:
         with pictures.opened(sample) as image:
             return _of_image(image, pictures.deep_values(image, sample))
-    except ResnetError:  # the loader reports it
+    except (ResnetError, MemoryError):  # the loader reports it
         content = sample if isinstance(sample, bytes) else os.fsencode(sample.name)
         with suppress(OSError, ValueError):
             content = sample if isinstance(sample, bytes) else sample.read_bytes()

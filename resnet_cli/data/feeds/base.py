@@ -1,8 +1,10 @@
 """What the training loop sees of a data layer."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -29,6 +31,10 @@ class Feed(ABC):
         self.size, self.batch_size, self._order = size, batch_size, order
         self._label_rules: dict[int, tuple[int, int | None]] = {}
 
+    @property
+    def shuffles(self) -> bool:
+        return self._order.shuffle
+
     @abstractmethod
     def fill(self, position: int, outputs: Sequence[Array], stride: int | None = None) -> None:
         """Write the samples from `position` on into `outputs`, one array a top, as many as they hold.
@@ -39,6 +45,10 @@ class Feed(ABC):
     def name_of(self, position: int) -> str:
         """Where a user finds the sample at `position`."""
         return self._name(int(self._order.indices(position, 1)[0]))
+
+    def file_of(self, position: int) -> Path | None:
+        """The image file of the sample at `position`, if it has one to itself."""
+        return None
 
     def picture(self, position: int) -> Image.Image | None:
         """The sample at `position` before any crop or augmentation, if it is an image."""
@@ -79,11 +89,17 @@ class ReadAhead(Generic[T]):
     def __init__(self, load: Callable[[int, int], T], threads: int) -> None:
         self._load = load
         self._threads = min(threads, MAX_LOADER_THREADS)
+        self._start()
+
+    def _start(self) -> None:
+        self._process = os.getpid()
         self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="loader")
         self._pending: dict[tuple[int, int], Future[T]] = {}
 
     def get(self, position: int, count: int, stride: int) -> T:
         """The batch, or the error that loading it raised."""
+        if self._process != os.getpid():  # a forked child has none of the threads
+            self._start()
         expected = [(position + ahead * stride, count) for ahead in range(self._threads + 1)]
         for unwanted in self._pending.keys() - expected:
             self._pending.pop(unwanted).cancel()
@@ -93,5 +109,6 @@ class ReadAhead(Generic[T]):
         return self._pending.pop(expected[0]).result()
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        if self._process == os.getpid():
+            self._pool.shutdown(cancel_futures=True)
         self._pending.clear()

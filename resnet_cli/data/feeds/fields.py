@@ -45,6 +45,7 @@ def source_spec(layer: pb.LayerParameter, phase: int, class_names: Sequence[str]
         holdout=param.holdout if param.HasField("holdout") else None,
         holdout_seed=param.holdout_seed,
         class_names=tuple(param.class_name or class_names),
+        renames=bool(param.class_name),
     )
     if isinstance(param, pb.DataParameter):
         return replace(

@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,6 +125,9 @@ class ImageFeed(Feed):
                 self._cache_room -= image.nbytes + _CACHE_ENTRY_BYTES
                 self._cache[index] = image
         return image
+
+    def file_of(self, position: int) -> Path | None:
+        return self._source.file_of(int(self._order.indices(position, 1)[0]))
 
     def picture(self, position: int) -> Image.Image | None:
         index = int(self._order.indices(position, 1)[0])

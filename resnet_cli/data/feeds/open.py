@@ -14,7 +14,7 @@ from resnet_cli.data.feeds.fields import cache_bytes, source_param, source_spec
 from resnet_cli.data.feeds.hdf5 import Hdf5Feed
 from resnet_cli.data.feeds.images import ImageFeed
 from resnet_cli.data.order import SampleOrder
-from resnet_cli.data.sources.open import open_source
+from resnet_cli.data.sources.open import Choose, open_source
 from resnet_cli.data.sources.screening import screened
 from resnet_cli.data.sources.source import Source, evenly_spaced
 from resnet_cli.data.transforms.preprocessor import decoder_for
@@ -36,6 +36,7 @@ def open_feed(
     class_names: Sequence[str] = (),
     xp: Namespace = np,
     threads: int | None = None,
+    choose: Choose | None = None,
 ) -> Feed:
     """The feed of a layer whose type is in FEED_TYPES, for filling arrays of the namespace `xp`.
 
@@ -57,7 +58,9 @@ def open_feed(
 
     train, threads = phase == pb.TRAIN, threads or usable_cores()
     check_transform(layer, train)
-    source = screened(open_source(source_spec(layer, phase, class_names)), param.skip_corrupt, threads)
+    source = screened(
+        open_source(source_spec(layer, phase, class_names), choose), param.skip_corrupt, threads
+    )
     preprocessing, decoder = _preprocessing(layer, source)
     check_channels(layer, preprocessing.channels)
     if _is_blank(source, decoder):

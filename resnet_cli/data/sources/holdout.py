@@ -4,25 +4,41 @@ import hashlib
 from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
+from resnet_cli.data.copies.fingerprints import fingerprints
+from resnet_cli.data.copies.matching import copy_groups
 from resnet_cli.data.sources.source import Indices, Source, Subset
 from resnet_cli.errors import ResnetError
 
 DEFAULT_HOLDOUT = 0.2
 
+Mask: TypeAlias = NDArray[np.bool_]  # one value for each sample
 
-def hold_out(source: Source, share: float, seed: int, test: bool) -> Source:
-    """One side of a seeded split. Identical files stay together, and every class keeps a training image."""
+
+def hold_out(source: Source, share: float, seed: int, test: bool, groups: Indices | None = None) -> Source:
+    """One side of a seeded split. Each of `groups` stays together; by default, the copies of a picture."""
+    held = draw(source, share, seed, copy_groups(fingerprints(source)) if groups is None else groups)
+    return Subset(source, np.flatnonzero(held == test))
+
+
+def draw(source: Source, share: float, seed: int, groups: Indices, barred: Mask | None = None) -> Mask:
+    """The samples to set aside. None is `barred`, and every class keeps a training image.
+
+    `groups` gives each sample the index of the first in its group.
+    """
     if not 0 < share < 1:
         raise ResnetError(f"holdout is {share:g}; it must be above 0 and below 1.")
-    labels, groups = source.all_labels(), _groups(source)
-    group_sizes, class_sizes = np.bincount(groups).tolist(), Counter(labels.tolist())
+    labels, group_sizes = source.all_labels().tolist(), np.bincount(groups).tolist()
+    class_sizes = Counter(labels)
+    candidates = np.random.default_rng(seed).permutation(np.unique(groups))
     held: Counter[int] = Counter()
     held_groups = []
-    for group in np.random.default_rng(seed).permutation(np.unique(groups)).tolist():
-        label = int(labels[group])
+    for group in (candidates if barred is None else candidates[~barred[candidates]]).tolist():
+        label = labels[group]
         wanted = max(1, round(share * class_sizes[label]))
         if held[label] < wanted and held[label] + group_sizes[group] < class_sizes[label]:
             held[label] += group_sizes[group]
@@ -31,11 +47,11 @@ def hold_out(source: Source, share: float, seed: int, test: bool) -> Source:
         raise ResnetError(
             f"{source.path} has too few images to set some aside: a class needs two that differ."
         )
-    return Subset(source, np.flatnonzero(np.isin(groups, held_groups) == test))
+    return np.isin(groups, held_groups)
 
 
-def _groups(source: Source) -> Indices:
-    """For each sample, the first one with the same file content. Only files of equal size are read."""
+def identical_files(source: Source) -> Indices:
+    """The groups that the runs of snapshot format 1 were split by: files with the same bytes."""
     files = {
         index: file for index in range(source.size) if (file := source.file_of(index)) and file.is_file()
     }

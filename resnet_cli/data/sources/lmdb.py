@@ -1,16 +1,13 @@
 """Caffe's LMDB databases of Datum messages."""
 
-import itertools
 import math
+import mmap
 import os
 import re
-import subprocess
-import sys
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import lmdb
 import numpy as np
@@ -18,6 +15,7 @@ from google.protobuf.message import DecodeError
 
 from resnet_cli.config import schema as pb
 from resnet_cli.data.decoding import Pixels, Sample
+from resnet_cli.data.sources.lmdb_pages import DamagedError, RecordIndex
 from resnet_cli.data.sources.source import Indices, Labels, Samples, Source, Stored, chunks, interleave
 from resnet_cli.data.sources.text import CLASSES_FILE, read_class_names
 from resnet_cli.errors import ResnetError
@@ -25,31 +23,8 @@ from resnet_cli.system.disk import start_syncing
 
 Record: TypeAlias = tuple[bytes, bytes]  # a key and a serialised Datum
 
-SMALL_BYTES = 256 << 20  # a database up to this size is read through once when it is opened
-_KEYS_PER_VISIT = 4096
+SMALL_BYTES = 256 << 20  # reading through a database up to this size takes only a moment
 _BYTES_PER_HAND_OVER = 16 << 20
-_one_at_a_time = threading.Lock()  # a process may not have one database open twice
-_READ_THROUGH = """
-import sys, lmdb
-with lmdb.open(sys.argv[1], readonly=True, lock=False).begin(buffers=True) as transaction:
-    for key in transaction.cursor().iternext(values=False):
-        record = transaction.get(key)
-        record and record[-1]
-"""
-
-
-def _is_damaged(path: Path) -> bool:
-    """LMDB trusts its pages, and a damaged one ends the process. So another process reads it first."""
-    command = [sys.executable, "-c", _READ_THROUGH, str(path.absolute())]
-    try:
-        reader = subprocess.run(command, cwd=sys.prefix, capture_output=True, timeout=60)
-    except subprocess.TimeoutExpired:
-        return True
-    return reader.returncode not in (0, 1) or b"MDB_" in reader.stderr
-
-
-def _used_bytes(database: Any) -> int:
-    return int((database.info()["last_pgno"] + 1) * database.stat()["psize"])
 
 
 def is_lmdb(path: Path) -> bool:
@@ -57,20 +32,16 @@ def is_lmdb(path: Path) -> bool:
 
 
 class Database(Source):
-    """Reads records as they are asked for.
-
-    The file is mapped only for the length of a read: a mapping that stayed would count every page
-    that it had touched towards the memory of the process.
-    """
+    """Reads records as they are asked for. The file is open only for the length of a read."""
 
     def __init__(self, path: Path) -> None:
         if not is_lmdb(path):
             raise ResnetError(f"{path} is not an LMDB: it must be a folder that holds data.mdb.")
         self.path, self.bytes = path, (path / "data.mdb").stat().st_size
         self.quick_labels = self.bytes <= SMALL_BYTES
-        if self.quick_labels and _is_damaged(path):
-            raise self._unreadable("data.mdb is damaged or cut short")
-        self._keys = self._read_keys()
+        with self._opened() as file:
+            self._index = RecordIndex(file)
+        self._keys = self._index.keys
         self.size = len(self._keys)
         if not self.size:
             raise ResnetError(f"{path} has no records.")
@@ -82,41 +53,30 @@ class Database(Source):
             self.order = pb.RGB if is_cifar else None
 
     @contextmanager
-    def _transaction(self, buffers: bool = False) -> Iterator[Any]:
+    def _opened(self) -> Iterator[BinaryIO]:
         try:
-            with _one_at_a_time, lmdb.open(str(self.path), readonly=True, lock=False) as database:
-                if _used_bytes(database) > self.bytes:
-                    raise lmdb.Error("data.mdb is cut short")  # reading past its end would kill the process
-                with database.begin(buffers=True) if buffers else database.begin() as transaction:
-                    yield transaction
-        except lmdb.Error as problem:
-            raise self._unreadable(problem) from None
+            with (self.path / "data.mdb").open("rb", buffering=0) as file:
+                yield file
+        except DamagedError as problem:
+            raise ResnetError(
+                f"Cannot read the LMDB {self.path}: {problem}. Copy or convert it again."
+            ) from None
+        except OSError as problem:
+            raise ResnetError(f"Cannot read the LMDB {self.path}: {problem.strerror}.") from None
 
-    def _unreadable(self, reason: object) -> ResnetError:
-        return ResnetError(f"Cannot read the LMDB {self.path} ({reason}). Copy or convert it again.")
-
-    def _read_keys(self) -> list[bytes]:
-        with self._transaction() as transaction:
-            count = transaction.stat()["entries"]
-        keys: list[bytes] = []
-        while len(keys) < count:
-            with self._transaction() as transaction:
-                cursor = transaction.cursor()
-                found = cursor.set_key(keys[-1]) and cursor.next() if keys else cursor.first()
-                wanted = min(count - len(keys), _KEYS_PER_VISIT)
-                more = list(itertools.islice(cursor.iternext(values=False), wanted))
-            if not found or len(more) < wanted or (keys and more[-1] <= keys[-1]):
-                raise self._unreadable(f"some of its {count:,} records are missing")
-            keys += more
-        return keys
+    def _record(self, file: BinaryIO, index: int) -> bytes:
+        try:
+            return self._index.read(file, index)
+        except DamagedError as problem:
+            raise ResnetError(f"{self.name_of(index)}: {problem}. Copy or convert the LMDB again.") from None
 
     def _datums(self, indices: Indices) -> list[pb.Datum]:
-        with self._transaction() as transaction:
-            records = [transaction.get(self._keys[index]) for index in indices.tolist()]
+        with self._opened() as file:
+            records = [self._record(file, index) for index in indices.tolist()]
         datums = []
         for index, record in zip(indices.tolist(), records, strict=True):
             try:
-                datums.append(pb.Datum.FromString(record or b""))
+                datums.append(pb.Datum.FromString(record))
             except DecodeError:
                 raise ResnetError(f"{self.name_of(index)}: the record is not a Caffe Datum.") from None
         return datums
@@ -138,8 +98,9 @@ class Database(Source):
 
         None unless all records are raw bytes of this shape.
         """
-        with self._transaction(buffers=True) as transaction:
-            yield _planes([transaction.get(self._keys[index], b"") for index in indices.tolist()], shape)
+        with self._opened() as file:
+            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        yield _planes([content[start:end] for start, end in self._index.spans[indices].tolist()], shape)
 
     def labels(self, indices: Indices) -> Labels:
         return np.array([datum.label for chunk in chunks(indices) for datum in self._datums(chunk)], np.int32)
@@ -204,6 +165,10 @@ def _sample(datum: pb.Datum) -> Sample:
         raise ResnetError("the Datum holds values that are not finite.")
     pixels: Pixels = interleave(values.reshape(1, *shape))[0]
     return pixels
+
+
+def _used_bytes(database: Any) -> int:
+    return int((database.info()["last_pgno"] + 1) * database.stat()["psize"])
 
 
 def write_lmdb(path: Path, batches: Iterable[list[Record]]) -> None:

@@ -1,7 +1,7 @@
 """Opening a source of any format."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -12,12 +12,13 @@ from resnet_cli.data.sources.folders import is_unsplit, open_folders
 from resnet_cli.data.sources.holdout import DEFAULT_HOLDOUT, hold_out
 from resnet_cli.data.sources.lists import open_list
 from resnet_cli.data.sources.lmdb import open_lmdb
+from resnet_cli.data.sources.relabelling import with_classes
 from resnet_cli.data.sources.source import Source
-from resnet_cli.errors import ResnetError
 
 logger = logging.getLogger(__name__)
 
 Kind: TypeAlias = Literal["lmdb", "cifar", "idx", "folders", "list"]
+Choose: TypeAlias = Callable[[Source, float, int, bool], Source]  # takes what `hold_out` takes
 BACKENDS: dict[Kind, int] = {  # the kinds that a Data layer reads; ImageData reads the others
     "lmdb": pb.DataParameter.LMDB,
     "cifar": pb.DataParameter.CIFAR,
@@ -35,19 +36,22 @@ class SourceSpec:
     holdout: float | None = None  # None: the default share for class folders with no test part, else 0
     holdout_seed: int = 0
     class_names: tuple[str, ...] = ()  # in label order, if they are settled already
+    renames: bool = False  # `class_names` are the layer's own, which replace the names that the source has
     root: str = ""  # the prefix of a list's paths
     label_list: Path | None = None  # for a list whose labels are in files of their own
     order: pb.ChannelOrder = pb.RGB  # in which to hold CIFAR's channels
     cache_bytes: int = 0  # an LMDB that fits is held in memory
 
 
-def open_source(spec: SourceSpec) -> Source:
+def open_source(spec: SourceSpec, choose: Choose | None = None) -> Source:
+    """`choose` picks the samples for a run, which knows more than a seeded holdout does."""
     source, holdout = _open_part(spec, spec.test and not spec.holdout), spec.holdout
     if holdout is None and spec.kind == "folders" and is_unsplit(spec.path):
         holdout = DEFAULT_HOLDOUT
         logger.info("%s has no val folder, so holdout: %g splits it. 0 uses it whole.", spec.path, holdout)
-    _check_class_order(source, spec.class_names)
-    source.class_names = spec.class_names or source.class_names
+    source = with_classes(source, spec.class_names, spec.renames)
+    if choose:
+        return choose(source, holdout or 0, spec.holdout_seed, spec.test)
     return hold_out(source, holdout, spec.holdout_seed, spec.test) if holdout else source
 
 
@@ -63,14 +67,3 @@ def _open_part(spec: SourceSpec, test: bool) -> Source:
             return open_folders(spec.path, test, spec.class_names)
         case "list":
             return open_list(spec.path, spec.class_names, spec.root, spec.label_list)
-
-
-def _check_class_order(source: Source, class_names: Sequence[str]) -> None:
-    """A set whose labels were numbered under another class map would be scored wrongly."""
-    labels = {name: label for label, name in enumerate(class_names)}
-    for label, name in enumerate(source.class_names):
-        if name in labels and list(class_names[label : label + 1]) != [name]:
-            raise ResnetError(
-                f"'{name}' has label {label} in {source.path}, but label {labels[name]} for the net. "
-                "Convert all parts of the set with the same classes.txt."
-            )

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from resnet_cli.config import schema as pb
 from resnet_cli.data.decoding import Pixels, Sample
 from resnet_cli.errors import ResnetError
+from resnet_cli.terminal import one_line
 
 Indices: TypeAlias = NDArray[np.intp]
 Labels: TypeAlias = NDArray[np.int32]
@@ -25,6 +26,7 @@ class Source(ABC):
     path: Path
     size: int
     class_names: tuple[str, ...] = ()
+    bytes = 0  # of a database that is not held in memory
     in_memory = False  # reading is too quick to be worth a thread
     quick_labels = True  # reading every label takes no longer than a moment
     order: pb.ChannelOrder | None = pb.BGR  # in which Caffe would give the net the channels, if that is known
@@ -60,7 +62,11 @@ class Source(ABC):
         try:
             yield
         except ResnetError as problem:
-            raise ResnetError(f"{self.name_of(index)}: {problem}") from problem
+            raise ResnetError(f"{one_line(self.name_of(index))}: {problem}") from problem
+        except MemoryError as problem:
+            raise ResnetError(
+                f"{one_line(self.name_of(index))}: there is not enough memory to read the image. Shrink it."
+            ) from problem
 
 
 class Stored(Source):
@@ -114,7 +120,7 @@ class Subset(Source):
     def __init__(self, whole: Source, members: Indices) -> None:
         self._whole, self._members = whole, members
         self.path, self.size = whole.path, len(members)
-        self.in_memory, self.quick_labels = whole.in_memory, whole.quick_labels
+        self.in_memory, self.quick_labels, self.bytes = whole.in_memory, whole.quick_labels, whole.bytes
         self.copy_meaning(whole)
 
     def read(self, indices: Indices) -> tuple[Samples, Labels]:
