@@ -29,7 +29,7 @@ def preprocess(graph: Graph, image: Port, preprocessing: pb.Preprocessing) -> Va
         stretch = resize if preprocessing.antialias else _resize_like_opencv
         x = stretch(graph, x, integers(preprocessing.height, preprocessing.width))
     if param.resize:
-        size = graph.add("Shape", x, start=2)
+        size = _size(graph, x)
         scaled = graph.add("Mul", size, integers(param.resize))
         x = resize(graph, x, graph.add("Div", scaled, graph.add("ReduceMin", size)))
     if channels == 3 and param.channel_order == pb.BGR:
@@ -38,7 +38,7 @@ def preprocess(graph: Graph, image: Port, preprocessing: pb.Preprocessing) -> Va
     if reference.mean is not None:
         x = graph.add("Sub", x, floats(reference.mean.transpose(2, 0, 1)))
     if param.crop_size:
-        slack = graph.add("Sub", graph.add("Shape", x, start=2), integers(height, width))
+        slack = graph.add("Sub", _size(graph, x), integers(height, width))
         start = graph.add("Div", slack, integers(2))
         x = graph.add("Slice", x, start, graph.add("Add", start, integers(height, width)), integers(2, 3))
     if param.mean_value:
@@ -55,11 +55,46 @@ def _to_bytes(graph: Graph, x: Value, low: float, high: float) -> str:
     return graph.cast(graph.add("Round", graph.add("Clip", known, floats(0), floats(255))), np.uint8)
 
 
-def _resize(graph: Graph, x: Value, size: Value, bicubic: bool) -> str:
-    """Pillow's antialiased resize. In ONNX Runtime, a few values differ from it by one level."""
-    sizes = graph.add("Concat", graph.add("Shape", x, end=2), size, axis=0)
-    method = dict(mode="cubic", cubic_coeff_a=-0.5) if bicubic else dict(mode="linear")
-    return graph.add("Resize", x, "", "", sizes, antialias=1, exclude_outside=1, **method)
+def _resize(graph: Graph, x: Value, size: Value, bicubic: bool) -> Value:
+    """Pillow's antialiased resize, as two matrix products: OpenCV 5 ignores `antialias` in a Resize."""
+    old, x = _size(graph, x), graph.cast(x, np.float32)
+    for axis in 1, 0:  # Pillow does the rows first, and rounds to bytes after each pass
+        lengths = (
+            graph.cast(graph.add("Gather", each, np.array(axis, np.int64)), np.float32)
+            for each in (old, size)
+        )
+        weights = _filter_weights(graph, *lengths, bicubic=bicubic)
+        factors = (x, graph.add("Transpose", weights, perm=(1, 0))) if axis == 1 else (weights, x)
+        rounded = graph.add("Floor", graph.add("Add", graph.add("MatMul", *factors), floats(0.5)))
+        x = graph.add("Clip", rounded, floats(0), floats(255))
+    return x
+
+
+def _filter_weights(graph: Graph, old: Value, new: Value, *, bicubic: bool) -> str:
+    """(new, old): the share of each old pixel in each new one. The filter widens when the image shrinks."""
+
+    def centres(count: Value, *shape: int) -> Value:
+        return graph.reshape(graph.add("Range", floats(0.5), count, floats(1)), shape)
+
+    step = graph.add("Div", old, new)
+    offsets = graph.add("Sub", graph.add("Mul", centres(new, -1, 1), step), centres(old, 1, -1))
+    distances = graph.add("Div", graph.add("Abs", offsets), graph.add("Max", step, floats(1)))
+    weights = near = graph.add("Relu", graph.add("Sub", floats(1), distances))
+    if bicubic:  # Keys' kernel for a = -1/2, doubled: far³ - far² - 4 near³ + 2 near²
+        far = graph.add("Relu", graph.add("Sub", floats(2), distances))
+        outer = graph.add("Mul", graph.add("Mul", far, far), graph.add("Sub", far, floats(1)))
+        inner = graph.add(
+            "Mul",
+            graph.add("Mul", near, near),
+            graph.add("Sub", graph.add("Mul", near, floats(4)), floats(2)),
+        )
+        weights = graph.add("Sub", outer, inner)
+    return graph.add("Div", weights, graph.add("ReduceSum", weights, integers(1)))
+
+
+def _size(graph: Graph, x: Value) -> str:
+    """(H, W). OpenCV 4 ignores the `start` of Shape."""
+    return graph.add("Gather", graph.add("Shape", x), integers(2, 3))
 
 
 def _resize_like_opencv(graph: Graph, x: Value, size: NDArray[np.int64]) -> str:
@@ -70,7 +105,7 @@ def _resize_like_opencv(graph: Graph, x: Value, size: NDArray[np.int64]) -> str:
 
     def weighted_pairs(x: Value, axis: int) -> str:
         """In place of `axis`, (2, new): the two old pixels around each new one, times their 2048ths."""
-        new, old = size[axis - 2], graph.add("Shape", x, start=axis, end=axis + 1)
+        new, old = size[axis - 2], graph.add("Gather", graph.add("Shape", x), integers(axis))
         step = graph.add("Div", graph.cast(old, np.float64), np.array(new, np.float64))
         centres = graph.add("Sub", graph.add("Mul", np.arange(new) + 0.5, step), np.array(0.5))
         centres = graph.cast(centres, np.float32)
