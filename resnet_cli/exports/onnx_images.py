@@ -21,7 +21,7 @@ def preprocess(graph: Graph, image: Port, preprocessing: pb.Preprocessing) -> Va
     """(N, H, W, C) of pixels to (N, C, h, w) of float32."""
     param, reference = preprocessing.transform, Preprocessor(preprocessing)
     channels, height, width = reference.shape
-    x = graph.add("Transpose", image.name, perm=(0, 3, 1, 2))
+    x: Value = graph.add("Transpose", image.name, perm=(0, 3, 1, 2))
     if pixel_range := pixel_range_of(param):
         x = _to_bytes(graph, x, *pixel_range)
     resize = partial(_resize, bicubic=param.interpolation == param.BICUBIC)
