@@ -221,7 +221,8 @@ class Solver:
 
     def _set_image_size(self, size: int | None) -> None:
         """Compile an iteration for images of this size."""
-        self._image_size, self._shrunken = size, ShrunkenNet(self.net, size) if size else None
+        self._image_size = size
+        self._shrunken = ShrunkenNet(self.net, size, self.config.image_size_crop) if size else None
         self.compile()
 
     def compile(self) -> None:
@@ -270,7 +271,7 @@ class Solver:
         with self.ranks.together():
             self.fed.fill(position, self.fed.batch_size * self.ranks.size)
         if self._shrunken:
-            self._shrunken.fill()
+            self._shrunken.fill(position)
         self.running.begin(self.running.training, key=position)
 
     def _remember_loss(self) -> None:

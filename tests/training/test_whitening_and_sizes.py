@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from resnet_cli import backends
@@ -79,9 +80,27 @@ def test_images_shrink_as_in_pillow_until_their_iteration(config):
     assert sizes == [(4, 6), (7, 10), (7, 10), (10, 15)]
 
 
+def test_crops_come_from_every_place_in_the_image(config):
+    solver, places = loaded(config(image_size=[8], image_size_until=[99], image_size_crop=True)), set()
+    for _ in range(20):
+        solver.step()
+        for whole, crop in zip(solver.net.inputs["x"], solver.running.inputs["x"], strict=True):
+            windows = sliding_window_view(whole, (3, 8, 12))[0]
+            (place,) = np.argwhere((windows == crop).all(axis=(2, 3, 4)))
+            places.add(tuple(place))
+    assert len(places) == 3 * 4
+
+
 @pytest.mark.parametrize("iteration", [2, 4])
 def test_resuming_is_exact_within_a_size_and_at_its_end(config, tmp_path, iteration):
-    fields = dict(type="Muon", momentum=0.7, muon_rescale=True, image_size=[6], image_size_until=[4])
+    fields = dict(
+        type="Muon",
+        momentum=0.7,
+        muon_rescale=True,
+        image_size=[6],
+        image_size_until=[4],
+        image_size_crop=True,
+    )
     solver = tmp_path / "run.cfg"
     solver.write_text(str(config(augment="mirror: true alternate_mirror: true", snapshot=2, **fields)))
     unbroken = weights_in(train(solver).model)
