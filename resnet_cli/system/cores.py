@@ -22,9 +22,8 @@ def compute_cores() -> int:
     A single core still runs two threads if it can, one of which prepares the data meanwhile.
     """
     found = processor(allowed_cpus())
-    cores = found.performance_cores + found.efficiency_cores
-    if cores * _EFFICIENCY_SPEED <= found.performance_cores:
-        cores = found.performance_cores
+    all_are_faster = found.cores * _EFFICIENCY_SPEED > found.performance_cores
+    cores = found.cores if all_are_faster else found.performance_cores
     return min(max(cores, 2), usable_cores())
 
 

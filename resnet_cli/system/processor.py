@@ -23,6 +23,10 @@ class Processor:
     efficiency_cores: int
     cache_bytes: int  # a performance core's share of the second-level cache
 
+    @property
+    def cores(self) -> int:
+        return self.performance_cores + self.efficiency_cores
+
 
 def allowed_cpus() -> frozenset[int]:
     """The hardware threads that this process may run on."""

@@ -3,14 +3,14 @@
 import os
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any, TypeVar
 
 import numpy as np
 
 from resnet_cli.errors import ResnetError, require
+from resnet_cli.system.launchers import launched_processes, undo_default_binding
 
 T = TypeVar("T")
 
@@ -70,7 +70,9 @@ class MpiRanks(Ranks):
         return list(self._world.allgather(value))
 
     def broadcast(self, value: T) -> T:
-        received: T = self._world.bcast(value)
+        from mpi4py.util import pkl5  # a plain broadcast takes 2 GiB, and a snapshot may have twice that
+
+        received: T = pkl5.Intracomm(self._world).bcast(value)
         return received
 
     def any_bits(self, bits: int) -> int:
@@ -123,6 +125,7 @@ def join_job(task: object) -> Ranks:
 
     Those with other tasks are a sweep, and train on their own. Without a launcher, MPI is not even imported.
     """
+    undo_default_binding()
     if (started := launched_processes(os.environ)) < 2:
         return Ranks()
     world = _import_mpi().COMM_WORLD
@@ -136,22 +139,6 @@ def join_job(task: object) -> Ranks:
         return MpiRanks(world)
     team = world.Split(color=tasks.index(task))
     return MpiRanks(team) if team.Get_size() > 1 else Ranks()
-
-
-def launched_processes(environment: Mapping[str, str]) -> int:
-    """How many processes an MPI launcher started, this one among them."""
-
-    def number(name: str) -> int:
-        return int(environment[name]) if environment.get(name, "").isdecimal() else 0
-
-    if size := number("OMPI_COMM_WORLD_SIZE") or number("MV2_COMM_WORLD_SIZE"):  # Open MPI and MVAPICH
-        return size
-    if number("MPI_LOCALNRANKS") or not number("SLURM_STEP_NUM_TASKS"):  # MPICH, Intel's and Microsoft's MPI
-        return number("PMI_SIZE") or 1
-    # srun also starts shells and tasks that have nothing to do with MPI, and may offer it to all of them.
-    offers_mpi = "PMI_RANK" in environment or "PMIX_RANK" in environment
-    is_shell = "SLURM_PTY_PORT" in environment
-    return number("SLURM_STEP_NUM_TASKS") if offers_mpi and not is_shell and find_spec("mpi4py") else 1
 
 
 def _import_mpi() -> Any:

@@ -16,12 +16,15 @@ from resnet_cli.config import (
     array_to_blob,
     blob_shape,
     blob_to_array,
+    error_at,
     solver_nets,
     with_absolute_inputs,
     without_origins,
 )
 from resnet_cli.config import schema as pb
+from resnet_cli.config.loading import MAX_BINARY_BYTES
 from resnet_cli.data import FEED_TYPES, open_feed
+from resnet_cli.engine.limits import in_units
 from resnet_cli.engine.net import Net
 from resnet_cli.engine.parameters import ParameterStore
 from resnet_cli.engine.weights import copy_weights, require_loaded
@@ -45,6 +48,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+_SPARE_BYTES = 16 << 20  # for what a snapshot holds besides its arrays
+
 
 def load_into(net: Net, sources: Iterable[PathName]) -> list[str]:
     """Load weights by layer name, later sources winning, and return the layers that got any."""
@@ -65,6 +70,19 @@ class Saver:
     def __init__(self, solver: Solver) -> None:
         self._solver = solver
         self._record = self._describe()  # now, while the config files are as they were read
+        self._check_size()
+
+    def _check_size(self) -> None:
+        """Refuse now a net whose first snapshot would fail, with all the work up to it."""
+        net, update = self._solver.net, self._solver.update
+        copies = max(len(update.history) + (update.average is not None), 1)  # of the weights, in the state
+        size = 4 * copies * sum(parameter.tensor.size for parameter in net.store.parameters)
+        if size + self._record.ByteSize() + _SPARE_BYTES > MAX_BINARY_BYTES:
+            raise error_at(
+                net.definition,
+                f"its snapshots would take {in_units(size)} in one file, and Caffe's format holds 2 GiB. "
+                "Use a smaller net" + (", or SGD without ema_decay." if copies > 1 else "."),
+            )
 
     def save_model(self, path: Path, best: pb.BestScore | None = None) -> None:
         write_sealed(path, self._model(path, best))

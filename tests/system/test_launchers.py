@@ -2,7 +2,7 @@
 
 import pytest
 
-from resnet_cli.system import ranks
+from resnet_cli.system import launchers
 
 SRUN = {"SLURM_STEP_NUM_TASKS": "4"}
 PMI2 = SRUN | {"PMI_RANK": "0", "PMI_SIZE": "4"}
@@ -23,10 +23,10 @@ CASES = {
 
 @pytest.mark.parametrize(("environment", "processes"), CASES.values(), ids=CASES)
 def test_only_an_mpi_launcher_makes_a_job(environment, processes, monkeypatch):
-    monkeypatch.setattr(ranks, "find_spec", lambda name: True)
-    assert ranks.launched_processes(environment) == processes
+    monkeypatch.setattr(launchers, "find_spec", lambda name: True)
+    assert launchers.launched_processes(environment) == processes
 
 
 def test_a_sweep_needs_no_mpi4py_where_srun_offers_mpi_to_all(monkeypatch):
-    monkeypatch.setattr(ranks, "find_spec", lambda name: None)
-    assert ranks.launched_processes(PMI2) == 1
+    monkeypatch.setattr(launchers, "find_spec", lambda name: None)
+    assert launchers.launched_processes(PMI2) == 1

@@ -16,6 +16,7 @@ import pytest
 
 from resnet_cli.evaluation.command import test
 from resnet_cli.runs.files import RunFiles
+from resnet_cli.system.cores import compute_cores
 from resnet_cli.training.command import train
 from tests.support.tiny_run import settings, train_command, weights_in, write_run
 
@@ -23,7 +24,13 @@ pytestmark = pytest.mark.usefixtures("reference_backend")
 
 
 @pytest.fixture
-def mpiexec():
+def mpiexec(monkeypatch):
+    for name in (
+        "OMPI_MCA_rmaps_base_oversubscribe",
+        "OMPI_ALLOW_RUN_AS_ROOT",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
+    ):
+        monkeypatch.setenv(name, "1")  # Open MPI refuses more ranks than cores, and containers' only user
     launcher = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     if not launcher or not importlib.util.find_spec("mpi4py"):
         pytest.skip("needs mpi4py and a launcher")
@@ -68,6 +75,26 @@ def test_a_job_resumes_exactly_and_goes_on_with_other_ranks(mpiexec, solver, tmp
     train(solver, "latest", overrides=settings(max_iter=7), threads=1)
     assert "saved by 2 rank(s)" in caplog.text
     assert files.latest().state.record.train_position == 6 * 16 + 8
+
+
+def test_processes_with_different_settings_are_a_sweep(mpiexec, solver, tmp_path):
+    first, second = (
+        mpiexec(1, solver, snapshot_prefix=tmp_path / name, base_lr=rate)
+        for name, rate in (("a", 0.01), ("b", 0.02))
+    )
+    job = finished([*first, ":", *second[1:]])
+    assert (job.returncode, job.stderr.count("1 rank(s)")) == (0, 2), job.stderr
+    alone = train(solver, overrides=settings(base_lr=0.02))
+    np.testing.assert_allclose(
+        weights_in(tmp_path / "b_iter_20.caffemodel"), weights_in(alone.model), atol=1e-6
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not bind ranks")
+def test_a_rank_is_bound_to_one_core_only_if_the_user_asks(mpiexec, solver):
+    launcher, *job = mpiexec(1, solver, "-force", max_iter=1)
+    assert f"with {compute_cores()} thread(s)" in finished([launcher, *job]).stderr
+    assert "with 1 thread(s)" in finished([launcher, "--bind-to", "hwthread", *job]).stderr
 
 
 def is_running(pid):

@@ -35,7 +35,10 @@ class Target:
 @cache
 def host_target(lanes: int | None = None) -> Target:
     """This processor. `lanes` or $RESNET_LANES sets the vector width: 8 holds AVX-512 machines to AVX2."""
-    features = llvm.get_host_cpu_features()
+    try:
+        features = llvm.get_host_cpu_features()
+    except RuntimeError:  # LLVM may have no list, as on Apple silicon; the processor's name then implies it
+        features = llvm.FeatureMap()
     widest = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
     asked = str(lanes or os.environ.get("RESNET_LANES") or widest)
     if asked not in ("4", "8", "16"):
