@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -36,6 +36,7 @@ class _ScriptedSolver(training.Solver):
         self.callbacks: list[tuple[Call, Call]] = []
         self._reshaped: engine.Net | None = None  # a twin, once the script has reshaped an input
         self._has_started = False
+        self.test_machines: list[Machine] = []
         self._unshown: Version | None = None  # the weights of the last pass, until its blobs are shown
         first, tests = solver_nets(config)
         seed = config.random_seed if config.random_seed >= 0 else settings.next_seed()
@@ -50,6 +51,13 @@ class _ScriptedSolver(training.Solver):
     def check_weights(self) -> None:
         if self._has_started:  # until then, the script may load weights
             super().check_weights()
+
+    def learn_of(self, records: Iterable[pb.ModelRecord]) -> None:
+        """Once the script has the test nets, they are not opened again."""
+        if self.test_machines:
+            self.seen.inherit(records)
+        else:
+            super().learn_of(records)
 
     @property
     def running(self) -> engine.Net:
@@ -176,6 +184,7 @@ class Solver:
 
     def __init__(self, filename: PathName) -> None:
         self.param = config = load_solver(filename)
+        config.max_iter = config.max_iter  # sets it: a script that steps by itself needs none
         if self._type and config.type != self._type:
             if config.HasField("type"):
                 logger.warning("%s asks for %s, but this class uses %s.", filename, config.type, self._type)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from resnet_cli.config import array_to_blob, without_origins
+from resnet_cli.config import array_to_blob
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.net import Net
 from resnet_cli.engine.parameters import ParameterStore
@@ -25,6 +25,7 @@ from resnet_cli.layer_types.python.blob import Blob, BlobList, Floats, Mirror
 from resnet_cli.ops.graph import Array
 from resnet_cli.runs import wire
 from resnet_cli.runs.weights import open_weights
+from resnet_cli.training.changes import stored_form
 
 _version_numbers = itertools.count()
 
@@ -166,8 +167,7 @@ class Weights:
     def save(self, path: Path) -> None:
         content: wire.Chunks = [pb.NetParameter(name=self._net.definition.name).SerializeToString()]
         for layer in self._net.model.layers:
-            definition = without_origins(layer.definition)
-            definition.ClearField("blobs")
+            definition = stored_form(layer.definition)
             blobs = zip(self.blobs.get(layer.name, ()), layer.blob_shapes, strict=False)
             arrays = [blob.values.read().reshape(shape) for blob, shape in blobs]
             fields = [definition.SerializeToString(), *wire.blobs(definition.BLOBS_FIELD_NUMBER, arrays)]

@@ -10,6 +10,7 @@ from resnet_cli.config import schema as pb
 from resnet_cli.data import FEED_TYPES, Feed, open_feed
 from resnet_cli.data.sources.open import Choose
 from resnet_cli.engine.net import Net
+from resnet_cli.engine.replanning import ReplanningNet
 
 
 class FedNet:
@@ -45,7 +46,8 @@ class FedNet:
                 for feed, tops in zip(self.feeds, self._tops, strict=True)
                 for top, shape in zip(tops, feed.shapes, strict=False)
             }
-            self.net = Net(definition, phase, shapes, backend, share, seed, keep, fill)
+            kind = ReplanningNet if any(layer.type == "Python" for layer in definition.layer) else Net
+            self.net: Net = kind(definition, phase, shapes, backend, share, seed, keep, fill)
             self._check_labels()
             self.close = opened.pop_all().close
 
