@@ -1,14 +1,21 @@
 """`resnet data`: download, convert, average and check data sets."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from resnet_cli.cli import options
+from resnet_cli.cli.data_options import say_classes, say_reading, table_flags, test_data
 from resnet_cli.cli.output import say
+
+if TYPE_CHECKING:
+    from resnet_cli.data.sources.tables.columns import Reading
 
 _LISTED = 50  # problems of one kind that `check` prints; -json has them all
 
@@ -21,9 +28,6 @@ resize_height = click.option(
 )
 resize_width = click.option(
     "-resize-width", type=click.IntRange(0, 8192), default=0, metavar="W", help="Goes with -resize-height."
-)
-root = click.option(
-    "-root", default="", metavar="DIR", help="The folder that the paths in a list start from."
 )
 
 
@@ -57,11 +61,17 @@ def command() -> None:
     "-out", type=options.PATH, default="data", show_default=True, help="Where the set's folder goes."
 )
 @click.option("-mirror", metavar="URL", help="Another server's folder that holds the same files.")
-def download(name: str, out: Path, mirror: str | None) -> None:
-    """Fetch a standard data set, verify its checksums and print its folder."""
+@click.option(
+    "-from", "by_hand", type=options.PATH, help="The archive, or the folder of files, fetched by hand."
+)
+def download(name: str, out: Path, mirror: str | None, by_hand: Path | None) -> None:
+    """Fetch a standard data set, verify its checksums and print its folder.
+
+    A download that breaks off goes on from where it stopped.
+    """
     from resnet_cli.data.sources import download
 
-    say(str(download.download(download.PUBLISHED[name], out, mirror)))
+    say(str(download.download(download.PUBLISHED[name], out, mirror, by_hand)))
 
 
 @command.command(
@@ -72,7 +82,8 @@ Examples:
 )
 @click.argument("source", type=options.PATH)
 @click.argument("out", type=options.PATH)
-@root
+@table_flags
+@test_data
 @resize_height
 @resize_width
 @click.option("-gray", is_flag=True, help="Decode image files to one channel.")
@@ -84,7 +95,8 @@ Examples:
 def convert(
     source: Path,
     out: Path,
-    root: str,
+    given: Reading,
+    test_data: Path | None,
     resize_height: int,
     resize_width: int,
     gray: bool,
@@ -96,34 +108,40 @@ def convert(
 ) -> None:
     """Write LMDBs that Caffe reads.
 
-    A list or other single file becomes the LMDB OUT. A folder of CIFAR binaries, MNIST files or classes
+    A list or other file with one part of a set becomes the LMDB OUT. A folder, or a file with both parts,
     becomes OUT/train_lmdb and OUT/test_lmdb.
     """
     from resnet_cli.data.sources.screening import screened
     from resnet_cli.data.tools.convert import Conversion, convert, targets
+    from resnet_cli.data.tools.overview import left_out, origins
+    from resnet_cli.data.tools.survey import find_pixel_range
 
     size, encoding = _size(resize_height, resize_width), encode_type or ("jpg" if encoded else None)
-    parts = {target: screened(part, skip_corrupt) for target, part in targets(source, out, root).items()}
+    parts, data = targets(source, out, given, test_data)
+    parts = {target: screened(part, skip_corrupt) for target, part in parts.items()}
+    pixel_range = find_pixel_range(next(iter(parts.values())))
     for target, part in parts.items():
         with _progress(part.size) as advance:
-            convert(part, target, Conversion(size, gray, encoding, shuffle, seed), advance)
+            convert(part, target, Conversion(size, gray, encoding, shuffle, seed, pixel_range), advance)
         say(f"{target}: {part.size} images")
+    if data:
+        say_reading(origins(data), left_out(data))
 
 
 @command.command(epilog="\b\nExample:\n  resnet data mean cifar/train_lmdb cifar/mean.binaryproto")
 @click.argument("source", type=options.PATH)
 @click.argument("out", type=options.PATH, required=False)
-@root
+@table_flags
 @resize_height
 @resize_width
-def mean(source: Path, out: Path | None, root: str, resize_height: int, resize_width: int) -> None:
+def mean(source: Path, out: Path | None, given: Reading, resize_height: int, resize_width: int) -> None:
     """Print each channel's mean over the training images, and write the mean image to OUT."""
     from resnet_cli.data.tools.describe import open_whole
     from resnet_cli.data.tools.mean import check_mean_target, compute_mean, write_mean
 
     if out:
         check_mean_target(out)
-    size, images = _size(resize_height, resize_width), open_whole(source, root)
+    size, images = _size(resize_height, resize_width), open_whole(source, given).source
     with _progress(images.size) as advance:
         image = compute_mean(images, size, advance)
     if out:
@@ -134,10 +152,11 @@ def mean(source: Path, out: Path | None, root: str, resize_height: int, resize_w
 
 @command.command(epilog="\b\nExample:\n  resnet data check my_photos")
 @click.argument("source", type=options.PATH)
-@root
+@table_flags
+@test_data
 @options.as_json
-def check(source: Path, root: str, as_json: bool) -> None:
-    """Report class balance, unreadable images and duplicates across the splits.
+def check(source: Path, given: Reading, test_data: Path | None, as_json: bool) -> None:
+    """Show how a set is read, and report its unreadable images and its copies of a picture.
 
     The exit status is 1 if an image cannot be read.
     """
@@ -146,19 +165,23 @@ def check(source: Path, root: str, as_json: bool) -> None:
 
     from resnet_cli.data import describe
     from resnet_cli.data.tools.check import audit
+    from resnet_cli.data.tools.overview import origins
 
-    data = describe(source, root=root)
+    data = describe(source, given=given, test_data=test_data)
     with _progress(data.train.size + data.test.size) as advance:
         found = audit(data, advance)
     if as_json:
         click.echo(json.dumps(dataclasses.asdict(found), indent=2))
     else:
-        kind = "held-out" if "holdout" in data.test.fields else "test"
+        kind = "held-out" if data.test.spec.holdout else "test"
         say(f"{len(found.classes)} classes, {data.train.size} training and {data.test.size} {kind} images")
-        for name, train, test in [("class", "train", "test"), *found.classes]:
-            say(f"{train:>9} {test:>9}  {name}")
+        say_classes(found.classes)
+        say_reading(origins(data), found.left_out)
         _list("Unreadable images", found.unreadable)
-        _list("Duplicates across splits", [f"{train} = {test}" for train, test in found.duplicates])
+        _list("Duplicates across splits", [" = ".join(pair) for pair in found.duplicates])
+        _list("Duplicates within a split", [" = ".join(names) for names in found.copies])
+        labelled = ([f"{name} ({label})" for name, label in images] for images in found.conflicts)
+        _list("Pictures under two labels", [" = ".join(names) for names in labelled])
     if found.unreadable:
         sys.exit(1)
 

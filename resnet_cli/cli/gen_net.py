@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from resnet_cli.cli.data_options import say_classes, say_reading, table_flags, test_data
 from resnet_cli.cli.options import PATH
 from resnet_cli.system.shell import quoted
 
 if TYPE_CHECKING:
+    from resnet_cli.data import DataSet
+    from resnet_cli.data.sources.tables.columns import Reading
     from resnet_cli.presets.generate import GeneratedRun
 
+_MOST_CLASS_ROWS = 30
 ORDERS = ("original", "bn-after-add", "relu-before-add", "relu-preact", "full-preact")
 
 
@@ -45,7 +49,9 @@ Examples:
 )
 @click.argument("preset", required=False)
 @click.option("-out", type=PATH, metavar="DIR", help="Folder for the files and the run.  [default: ./PRESET]")
-@click.option("-data", type=PATH, help="Class folders, a list or CSV, CIFAR or MNIST files, or LMDBs.")
+@click.option("-data", type=PATH, help="Class folders, a list or CSV, CIFAR, MNIST or .npz files, or LMDBs.")
+@test_data
+@table_flags
 @click.option(
     "-holdout",
     type=click.FloatRange(0, 1, max_open=True),
@@ -89,22 +95,31 @@ Examples:
 )
 @click.option("-force", is_flag=True, help="Overwrite files that have other content.")
 def command(
-    preset: str | None, out: Path | None, data: Path | None, holdout: float, force: bool, **flags: Any
+    preset: str | None,
+    out: Path | None,
+    data: Path | None,
+    test_data: Path | None,
+    given: Reading,
+    holdout: float,
+    force: bool,
+    **flags: Any,
 ) -> None:
     """Write net.cfg, deploy.cfg and solver.cfg for PRESET. Without one, list the presets."""
     if preset is None:
         return _list_presets()
-    if holdout and not data:
-        raise click.UsageError("-holdout needs -data.")
+    if not data and (holdout or test_data or any(vars(given).values())):
+        raise click.UsageError("A flag that says how to read or split the data needs -data.")
 
+    from resnet_cli.data import describe
     from resnet_cli.presets import datasets
     from resnet_cli.presets.generate import find_preset, generate
 
     find_preset(preset)  # before the data, which can take a while to read
-    given = {name: value for name, value in flags.items() if value is not None}
-    run = generate(preset, out or Path(preset), datasets.read(data, holdout) if data else None, **given)
+    found = describe(data, holdout, given, test_data, quickly=True) if data else None
+    options = {name: value for name, value in flags.items() if value is not None}
+    run = generate(preset, out or Path(preset), datasets.for_presets(found) if found else None, **options)
     run.write(force)
-    _report(run, given.get("ranks", 1))
+    _report(run, found, options.get("ranks", 1))
 
 
 def _list_presets() -> None:
@@ -120,8 +135,9 @@ def _list_presets() -> None:
     )
 
 
-def _report(run: GeneratedRun, ranks: int) -> None:
+def _report(run: GeneratedRun, found: DataSet | None, ranks: int) -> None:
     from resnet_cli.data.sources.download import download_hint
+    from resnet_cli.data.tools.overview import left_out, origins
     from resnet_cli.presets.generate import SOLVER
 
     data = run.data
@@ -130,6 +146,11 @@ def _report(run: GeneratedRun, ranks: int) -> None:
         f"{run.parameters:,} parameters, {data.classes:,} classes, {data.train.size:,} training and "
         f"{data.test.size:,} test images, {run.solver.max_iter:,} iterations."
     )
+    if found:
+        say_classes(found.class_counts, _MOST_CLASS_ROWS)
+        say_reading(origins(found), left_out(found))
+        if run.net.layer[0].transform_param.mirror:
+            click.echo("Training also shows mirror images, so a flip must not change an image's class.")
     click.echo("Next:")
     source = data.train.fields["source"]
     if hint := download_hint(source):

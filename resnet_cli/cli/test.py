@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from resnet_cli.cli import options
+from resnet_cli.cli.data_options import table_flags, test_data
 from resnet_cli.cli.output import say, say_table
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ Examples:
     metavar="PATH",
     help="Score all of this labelled set, matched by class name.  [default: the run's test set]",
 )
+@test_data
+@table_flags
 @click.option("-model", type=options.PATH, metavar="NET", help="The net.  [default: the one in the snapshot]")
 @options.weights
 @click.option(
@@ -60,6 +63,7 @@ def command(
     snapshot: Path | None,
     top: int,
     as_json: bool,
+    test_data: Path | None,
     **settings: Any,
 ) -> None:
     """Score trained weights on the test set.
@@ -68,6 +72,9 @@ def command(
     """
     if sum(map(bool, (run, snapshot, weights))) != 1:
         raise click.UsageError("Give either RUN (or -snapshot FILE), or -model NET and -weights FILE.")
+    settings["data"] = test_data or settings["data"]
+    if any(vars(settings["given"]).values()) and not settings["data"]:
+        raise click.UsageError("A flag that says how to read a table needs -data.")
     from resnet_cli.evaluation.command import test
 
     if not model:  # unless it is given, keep the level that the snapshot's net was tested at

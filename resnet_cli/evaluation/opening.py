@@ -16,9 +16,11 @@ from resnet_cli.data.copies.matching import among
 from resnet_cli.data.copies.seen import Seen
 from resnet_cli.data.feeds.fields import source_param
 from resnet_cli.data.feeds.other_set import open_other_set
-from resnet_cli.data.sources.open import SourceSpec, open_source
 from resnet_cli.data.sources.source import Source
-from resnet_cli.data.tools.describe import find_parts
+from resnet_cli.data.sources.tables.columns import Reading
+from resnet_cli.data.tools.describe import open_test_set
+from resnet_cli.data.tools.overview import origin
+from resnet_cli.data.transforms.preprocessor import pixel_range_of
 from resnet_cli.errors import ResnetError
 from resnet_cli.evaluation.fed_net import FedNet
 from resnet_cli.evaluation.shapes import has_inputs
@@ -58,13 +60,11 @@ def open_tester(
     return _filled(fed, weights, chooser.trained_on)
 
 
-def labelled_set(path: Path, class_names: Sequence[str]) -> Source:
+def labelled_set(path: Path, given: Reading, record: pb.ModelRecord) -> Source:
     """All of the set at `path`, or its test part if it holds both parts."""
-    kind, train_path, test_path = find_parts(path)
-    if test_path and (train_path != path or test_path == path):
-        logger.info("%s has a training and a test part. Scoring the test part.", path)
-        return open_source(SourceSpec(kind, test_path, test=True, holdout=0, class_names=tuple(class_names)))
-    return open_source(SourceSpec(kind, train_path, holdout=0, class_names=tuple(class_names)))
+    found = open_test_set(path, given, record.class_names, pixel_range_of(record.preprocessing.transform))
+    logger.info("Scoring %s.", origin(found))
+    return found.source
 
 
 def open_tester_on(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import NamedTuple
 
-from resnet_cli.data import DEMO_DATA, describe
+from resnet_cli.data import DEMO_DATA, DataSet, describe
 from resnet_cli.data.pictures import PixelRange
 from resnet_cli.data.sources.source import Source
 from resnet_cli.data.tools.survey import aspect_ratios
@@ -26,7 +26,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Data:
-    kind: str  # "lmdb", "cifar", "idx", "folders" or "list"
+    kind: str  # "lmdb", "cifar", "idx", "npz", "folders" or "list"
     train: Part
     test: Part
     classes: int
@@ -43,7 +43,11 @@ class Data:
 
 def read(path: str | PathLike[str], holdout: float = 0) -> Data:
     """The set at `path`. With a `holdout`, that share of the training images is the test part."""
-    found = describe(path, holdout)
+    return for_presets(describe(path, holdout, quickly=True))
+
+
+def for_presets(found: DataSet) -> Data:
+    found.check_images_exist()
     train, test = (Part(split.size, split.fields) for split in (found.train, found.test))
     source = found.train.source
     data = Data(found.kind, train, test, found.classes, found.shape, found.statistics, source)

@@ -49,7 +49,7 @@ def _normalised(data: Data, shape: Shape, statistics: Statistics | None, **trans
     fields: Fields = dict(transform, mean_value=mean, std_value=std)
     if data.pixel_range:
         fields["pixel_range"] = dict(low=data.pixel_range[0], high=data.pixel_range[1])
-    if data.kind not in ("cifar", "idx") and "resize" not in fields:
+    if data.kind not in ("cifar", "idx", "npz") and "resize" not in fields:
         fields["fill_transparent"] = True
     if data.shape is None and colour:
         fields["channel_order"] = pb.RGB

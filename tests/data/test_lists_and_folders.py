@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from resnet_cli.config import schema as pb
 from resnet_cli.data import describe
-from resnet_cli.data.sources.lists import open_list
+from resnet_cli.data.sources.tables.columns import Reading
+from resnet_cli.data.sources.tables.lists import open_list
 from resnet_cli.errors import ResnetError
 from tests.support.data_sets import class_folders, image_layer, noise, read, save
 
@@ -24,9 +25,9 @@ def folder(tmp_path_factory):
     return root
 
 
-def listed(folder, text, **options):
+def listed(folder, text, root="", **options):
     (folder / "list.txt").write_bytes(text.encode() if isinstance(text, str) else text)
-    return open_list(folder / "list.txt", **options)
+    return open_list(folder / "list.txt", Reading(root), **options)
 
 
 def files_of(source):
@@ -94,7 +95,7 @@ def test_a_name_found_in_two_places_is_refused(folder, tmp_path, monkeypatch):
         ("a.png 1.000", ":1: the label '1.000' is not"),
         ("a.png 1e99", ":1: the label '1e99' is not"),
         ("id,path\n1,a.png", ":2: 'a.png' has no label"),
-        ("a.png,3,4", ":1: the label could be any"),
+        ("a.png,3,4", ":1: the label could be in any"),
         ("a.png 0".encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -191,7 +192,7 @@ def test_hidden_and_stray_files_are_skipped(tmp_path, caplog):
     for name in ("._0.png", "Thumbs.db", "notes.txt", "camera.NEF"):
         (root / "9" / name).write_text("no image")
     assert read(image_layer(root))[1].tolist() == [1, 0, 0]
-    assert "left out 1 photos" in caplog.text
+    assert "left out camera raw files" in caplog.text
 
 
 def test_a_lone_folder_is_split_by_class_with_copies_on_one_side(tmp_path):
@@ -208,9 +209,9 @@ def test_a_lone_folder_is_split_by_class_with_copies_on_one_side(tmp_path):
 
 
 def test_describe_finds_the_test_list(tmp_path):
-    save(tmp_path / "a.png", noise(4, 4, 3))
-    (tmp_path / "train.csv").write_text("a.png,cat\na.png,dog\n")
-    (tmp_path / "val.csv").write_text("a.png,dog\n")
+    class_folders(tmp_path, {".": 3})
+    (tmp_path / "train.csv").write_text("0.png,cat\n1.png,dog\n")
+    (tmp_path / "val.csv").write_text("2.png,dog\n")
     data = describe(tmp_path)
     assert (data.kind, data.classes, Path(data.test.fields["source"]).name) == ("list", 2, "val.csv")
     assert data.test.source.all_labels().tolist() == [1]

@@ -9,6 +9,8 @@ from resnet_cli.config import error_at, find_input
 from resnet_cli.config import schema as pb
 from resnet_cli.data.sources.download import download_hint
 from resnet_cli.data.sources.open import BACKENDS, SourceSpec
+from resnet_cli.data.sources.tables.columns import Reading
+from resnet_cli.data.transforms.preprocessor import pixel_range_of
 from resnet_cli.errors import ResnetError
 from resnet_cli.system.memory import free_host_bytes
 
@@ -52,12 +54,22 @@ def source_spec(layer: pb.LayerParameter, phase: int, class_names: Sequence[str]
             spec,
             kind=next(kind for kind, backend in BACKENDS.items() if backend == param.backend),
             order=transform.channel_order if transform.HasField("channel_order") else pb.RGB,
+            pixel_range=pixel_range_of(transform),
             cache_bytes=0 if param.skip_corrupt else cache_bytes(layer),
         )
     if path.is_dir():
         return spec
     labels = find_input(param.label_source, layer, "label_source") if param.label_source else None
-    return replace(spec, root=_root_folder(layer), label_list=labels)
+    reading = Reading(
+        root=_root_folder(layer),
+        image_column=param.image_column,
+        label_columns=tuple(param.label_column),
+        split_column=param.split_column,
+        labels_are_names=param.labels_are_names,
+        search_root=param.search_root,
+        label_list=labels,
+    )
+    return replace(spec, table=reading)
 
 
 def _root_folder(layer: pb.LayerParameter) -> str:

@@ -11,7 +11,8 @@ from resnet_cli.config import suggest
 from resnet_cli.data.feeds.base import Feed
 from resnet_cli.data.order import SampleOrder
 from resnet_cli.data.sources.source import Indices, evenly_spaced
-from resnet_cli.data.sources.text import find_listed, read_lines
+from resnet_cli.data.sources.tables.finder import Finder
+from resnet_cli.data.sources.text import read_lines
 from resnet_cli.errors import ResnetError, require
 from resnet_cli.ops.graph import Array, Namespace
 
@@ -33,7 +34,8 @@ class Hdf5Feed(Feed):
         lines = [(number, name) for number, name in read_lines(listing) if not name.startswith("#")]
         if not lines:
             raise ResnetError(f"{listing} lists no HDF5 files. Write one on each line.")
-        self._files = [find_listed(name, listing, number) for number, name in lines]
+        numbers, names = zip(*lines, strict=True)
+        self._files, _ = Finder(listing).find_all(names, numbers)
         shapes = [
             self._shapes_in(file, f"{listing}:{line}: {file}")
             for file, (line, _) in zip(self._files, lines, strict=True)

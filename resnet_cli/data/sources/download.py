@@ -1,11 +1,11 @@
 """Fetching the standard data sets from their publishers."""
 
+import shutil
 import tarfile
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from resnet_cli.data.sources.text import write_class_names
 from resnet_cli.errors import ResnetError
@@ -70,70 +70,72 @@ def download_hint(missing: str) -> str:
     return ""
 
 
-def download(published: Published, parent: Path, mirror: str | None = None) -> Path:
-    """Fetch a set into its folder in `parent`. The folder appears only when it is complete."""
-    import pooch
+def download(
+    published: Published, parent: Path, mirror: str | None = None, by_hand: Path | None = None
+) -> Path:
+    """Fetch a set into its folder in `parent`. The folder appears only when it is complete.
 
+    `by_hand` is the published archive, or a folder with the published files, which are then not fetched.
+    """
     target = parent / published.folder
     if target.is_dir() and any(target.iterdir()):
         return target
     parent.mkdir(parents=True, exist_ok=True)
-    pooch.get_logger().setLevel("ERROR")
-    with tempfile.TemporaryDirectory(prefix=".download-", dir=parent) as scratch:
-        folder = Path(scratch, published.folder)
-        for name, checksum in published.files.items():
-            url = f"{(mirror or published.url).rstrip('/')}/{name}"
-            try:
-                with _Bar(name) as bar:
-                    pooch.retrieve(url, checksum, name, folder, progressbar=bar)
-            except (OSError, ValueError) as problem:
-                raise ResnetError(
-                    f"Cannot download {url}: {problem}\nTry again, or give another -mirror."
-                ) from None
+    fetched = parent / f".{published.folder}-download"  # it outlasts a failure, for the next attempt
+    files = _given_files(published, by_hand) if by_hand else _fetched_files(published, fetched, mirror)
+    with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=parent) as scratch:
+        (folder := Path(scratch, published.folder)).mkdir()
+        for name, file in files.items():
             if name.endswith((".tar.gz", ".tgz")):
-                _unpack(folder / name)
+                _unpack(file, folder)
+            else:
+                shutil.copyfile(file, folder / name)
         if published.class_names:
             write_class_names(folder, published.class_names)
+        if target.is_dir():
+            target.rmdir()
         disk.rename(folder, target)
+    shutil.rmtree(fetched, ignore_errors=True)
     return target
 
 
-def _unpack(archive: Path) -> None:
-    """Replace an archive with the plain files below its top folder."""
+def _given_files(published: Published, path: Path) -> dict[str, Path]:
+    from resnet_cli.data.sources.fetching import has_checksum
+
+    folder = path if path.is_dir() else path.parent
+    is_the_archive = len(published.files) == 1 and not path.is_dir()  # a browser may have renamed it
+    files = {name: path if is_the_archive else folder / name for name in published.files}
+    for name, file in files.items():
+        if not file.is_file():
+            raise ResnetError(f"{file} was not found. Get it from {published.url}{name}")
+        if not has_checksum(file, published.files[name]):
+            raise ResnetError(f"{file} does not have the checksum of {published.url}{name}. Is it cut short?")
+    return files
+
+
+def _fetched_files(published: Published, folder: Path, mirror: str | None) -> dict[str, Path]:
+    from resnet_cli.data.sources.fetching import fetch
+
+    folder.mkdir(exist_ok=True)
+    try:
+        for name, checksum in published.files.items():
+            fetch(f"{(mirror or published.url).rstrip('/')}/{name}", folder / name, checksum)
+    except ResnetError as problem:
+        if not any(folder.iterdir()):
+            folder.rmdir()
+        raise ResnetError(
+            f"{problem}\nRun the command again to go on from here, give another -mirror, "
+            "or fetch it by hand and give it to -from."
+        ) from None
+    return {name: folder / name for name in published.files}
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    """Write the plain files below the archive's top folder."""
     with tarfile.open(archive) as content:
         for member in content:
             parts = PurePosixPath(member.name).parts[1:]
             if member.isfile() and parts and ".." not in parts and (file := content.extractfile(member)):
-                path = archive.parent.joinpath(*parts)
+                path = folder.joinpath(*parts)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(file.read())
-    archive.unlink()
-
-
-class _Bar:
-    """A rich progress bar with the methods that pooch calls."""
-
-    def __init__(self, name: str) -> None:
-        from rich import console, progress
-
-        terminal = console.Console(stderr=True)
-        columns = (name, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
-        self._progress = progress.Progress(*columns, console=terminal, disable=not terminal.is_terminal)
-        self._task = self._progress.add_task(name)
-        self.total = 0
-
-    def __enter__(self) -> "_Bar":
-        self._progress.start()
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        self._progress.stop()
-
-    def update(self, count: int) -> None:
-        self._progress.update(self._task, total=self.total or None, advance=count)
-
-    def reset(self) -> None:
-        self._progress.reset(self._task)
-
-    def close(self) -> None:
-        self._progress.refresh()

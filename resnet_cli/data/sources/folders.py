@@ -2,54 +2,74 @@
 
 import logging
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
 
-from resnet_cli.data.pictures import is_image_name
+from resnet_cli.data.pictures import HEIC_SUFFIXES, is_image_name
 from resnet_cli.data.sources.classes import ClassMap, in_label_order
+from resnet_cli.data.sources.naming import TEST_NAMES, TRAIN_NAMES, is_visible, words_of
 from resnet_cli.data.sources.source import Files
 from resnet_cli.data.sources.text import check_utf8
 from resnet_cli.errors import ResnetError
 
 logger = logging.getLogger(__name__)
 
-TRAIN_NAMES = ("train", "training")
-TEST_NAMES = ("val", "valid", "validation", "eval", "test", "testing")  # the first that exists is used
-_UNREADABLE_PHOTOS = (".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw")
+_CAMERA_RAW = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
+_UNREAD_PICTURES = {  # by their suffixes: what they are, and the way forward
+    HEIC_SUFFIXES: ("HEIC", "Install the 'heic' extra from the project's folder: pip install '.[heic]'"),
+    (".dcm", ".dicom", ".ima"): ("DICOM", "Save them as 16-bit PNG or TIFF, for instance with pydicom."),
+    (".nii", ".nii.gz", ".mha", ".nrrd"): ("volume", "Save their slices as 16-bit PNG or TIFF."),
+    (".npy", ".mat", ".fits", ".h5"): ("array", "Save them as TIFF, or together as one .npz file."),
+    _CAMERA_RAW: ("camera raw", "Convert them to JPEG."),
+    (".jxl", ".jp2", ".psd", ".svg", ".pdf", ".tga", ".exr"): ("graphics", "Convert them to PNG."),
+}
+
+
+def unread_pictures(files: Iterable[str]) -> str:
+    """A message about those of `files` that hold pictures in a format that is not read, if there are any."""
+    others = [file for file in files if not is_image_name(file)]
+    for suffixes, (kind, remedy) in _UNREAD_PICTURES.items():
+        if found := [file for file in others if file.lower().endswith(suffixes)]:
+            example = os.path.basename(found[0])
+            return f"{kind} files, which cannot be read ({len(found)}, such as {example}). {remedy}"
+    return ""
 
 
 def find_images(folder: Path) -> list[str]:
     """The image files in and below `folder`, in a fixed order, without hidden and stray files."""
-    files = list(_visible_files(folder))
-    if unreadable := [
-        file for file in files if file.lower().endswith(_UNREADABLE_PHOTOS) and not is_image_name(file)
-    ]:
-        logger.warning(
-            f"{folder}: left out {len(unreadable)} photos in a format that cannot be read, such as "
-            f"{os.path.basename(unreadable[0])}. Convert them to JPEG."
-        )
+    files = visible_files(folder)
+    if unread := unread_pictures(files):
+        logger.warning(f"{folder}: left out {unread}")
     return list(filter(is_image_name, files))
 
 
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
-
-
-def _visible_files(folder: Path | str, above: tuple[str, ...] = ()) -> Iterator[str]:
+def visible_files(folder: Path | str, above: tuple[str, ...] = ()) -> list[str]:
+    """All files in and below `folder`, in the order of their names."""
     if (real := os.path.realpath(folder)) in above:  # a link that leads back up
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if _is_visible(entry.name):
-            yield from _visible_files(entry.path, (*above, real)) if entry.is_dir() else [entry.path]
+        return []
+    files = []
+    for entry in sorted(os.scandir(folder), key=attrgetter("name")):
+        if is_visible(entry.name):
+            files += visible_files(entry.path, (*above, real)) if entry.is_dir() else [entry.path]
+    return files
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(Path(entry) for entry in os.scandir(folder) if entry.is_dir() and _is_visible(entry.name))
+def subfolders(folder: Path) -> list[Path]:
+    return sorted(Path(entry) for entry in os.scandir(folder) if entry.is_dir() and is_visible(entry.name))
 
 
-def _class_folders(folder: Path) -> list[Path]:
-    return [sub for sub in _subfolders(folder) if any(map(is_image_name, _visible_files(sub)))]
+def _has_images(folder: Path) -> bool:
+    with os.scandir(folder) as entries:  # usually the first entry tells
+        if any(
+            is_image_name(entry.name) and is_visible(entry.name) and not entry.is_dir() for entry in entries
+        ):
+            return True
+    return any(map(is_image_name, visible_files(folder)))
+
+
+def class_folders(folder: Path) -> list[Path]:
+    return list(filter(_has_images, subfolders(folder)))
 
 
 def _named(folders: Sequence[Path], words: Sequence[str]) -> list[Path]:
@@ -58,34 +78,34 @@ def _named(folders: Sequence[Path], words: Sequence[str]) -> list[Path]:
         folder
         for word in words
         for folder in sorted(folders, key=lambda folder: folder.name.lower() != word)
-        if word in re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", folder.name).lower())
+        if word in words_of(folder.name)
     ]
 
 
 def _unwrapped(folder: Path) -> Path:
     """Unpacking an archive often gives x/x, with the classes in the inner one."""
     inner = folder / folder.name
-    return inner if _subfolders(folder) == [inner] and _class_folders(inner) else folder
+    return inner if subfolders(folder) == [inner] and class_folders(inner) else folder
 
 
 def has_classes(folder: Path) -> bool:
-    return folder.is_dir() and bool(_class_folders(folder))
+    return folder.is_dir() and bool(class_folders(folder))
 
 
 def parts_of(root: Path) -> tuple[Path, Path | None]:
     """The folder that holds the training classes, which may be `root`, and that of the test classes."""
     root = _unwrapped(root)
-    folders = _subfolders(root)
+    folders = subfolders(root)
     trains, tests = (list(filter(has_classes, _named(folders, words))) for words in (TRAIN_NAMES, TEST_NAMES))
     bare = bool(trains) and trains[0].name.lower() in TRAIN_NAMES
     if tests and len(trains) > 1 and not bare:
         raise ResnetError(f"{root} holds both {trains[0].name} and {trains[1].name}. Give the path of one.")
     if trains and tests:
         return _unwrapped(trains[0]), _unwrapped(tests[0])
-    others = trains and sorted(set(_class_folders(root)) - set(_named(folders, TRAIN_NAMES + TEST_NAMES)))
+    others = trains and sorted(set(class_folders(root)) - set(_named(folders, TRAIN_NAMES + TEST_NAMES)))
     if not bare and (len(trains) != 1 or others):  # "train station" is a class
         return root, None
-    if others:
+    if others and not any(folder.name.lower() in TEST_NAMES for folder in folders):
         raise ResnetError(
             f"{trains[0]} could be the training set, or a class like '{others[0].name}' beside it. "
             "If it is the training set, give its path. If it is a class, rename it."
@@ -102,31 +122,31 @@ def open_folders(root: Path, test: bool, class_names: Sequence[str] = ()) -> Fil
     """The test part of `root` if that is asked for and exists, else its training part."""
     training, testing = parts_of(root)
     folder = testing if test and testing else training
-    if not (class_folders := _class_folders(folder)):
+    if not (found := class_folders(folder)):
         raise ResnetError(
             f"{folder} has no class folders. Put the images of each class in a folder of its name."
         )
-    _check_layout(folder, class_folders)
-    classes = ClassMap(class_names or in_label_order(sub.name for sub in _class_folders(training)))
+    _check_layout(folder, found)
+    classes = ClassMap(class_names or in_label_order(sub.name for sub in class_folders(training)))
     files: list[str] = []
     labels: list[int] = []
-    for sub in class_folders:
+    for sub in found:
         images = find_images(sub)
         files += images
         labels += [classes.label(sub.name, str(sub))] * len(images)
     return Files(folder, files, labels, classes.names)
 
 
-def _check_layout(folder: Path, class_folders: list[Path]) -> None:
-    names = {sub.name.lower() for sub in class_folders}
-    trains, tests = _named(class_folders, TRAIN_NAMES), _named(class_folders, TEST_NAMES)
-    if names <= {*TRAIN_NAMES, *TEST_NAMES} or (trains and tests and {*trains, *tests} == set(class_folders)):
+def _check_layout(folder: Path, found: list[Path]) -> None:
+    names = {sub.name.lower() for sub in found}
+    trains, tests = _named(found, TRAIN_NAMES), _named(found, TEST_NAMES)
+    if names <= {*TRAIN_NAMES, *TEST_NAMES} or (trains and tests and {*trains, *tests} == set(found)):
         raise ResnetError(
             f"{folder} has {' and '.join(sorted(names))}, but no train folder with a folder for each class."
         )
-    for sub in class_folders:
+    for sub in found:
         check_utf8(sub.name, sub)
-    if loose := [name for name in os.listdir(folder) if _is_visible(name) and is_image_name(name)]:
+    if loose := [name for name in os.listdir(folder) if is_visible(name) and is_image_name(name)]:
         logger.warning(
             "%s: left out %d images that are in no class folder, such as %s.", folder, len(loose), min(loose)
         )

@@ -7,22 +7,26 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from resnet_cli.config import schema as pb
+from resnet_cli.data.pictures import PixelRange
+from resnet_cli.data.sources.arrays import open_npz
 from resnet_cli.data.sources.binaries import open_cifar, open_idx
 from resnet_cli.data.sources.folders import is_unsplit, open_folders
 from resnet_cli.data.sources.holdout import DEFAULT_HOLDOUT, hold_out
-from resnet_cli.data.sources.lists import open_list
 from resnet_cli.data.sources.lmdb import open_lmdb
 from resnet_cli.data.sources.relabelling import with_classes
 from resnet_cli.data.sources.source import Source
+from resnet_cli.data.sources.tables.columns import AS_IT_STANDS, Reading
+from resnet_cli.data.sources.tables.lists import open_list
 
 logger = logging.getLogger(__name__)
 
-Kind: TypeAlias = Literal["lmdb", "cifar", "idx", "folders", "list"]
+Kind: TypeAlias = Literal["lmdb", "cifar", "idx", "npz", "folders", "list"]
 Choose: TypeAlias = Callable[[Source, float, int, bool], Source]  # takes what `hold_out` takes
 BACKENDS: dict[Kind, int] = {  # the kinds that a Data layer reads; ImageData reads the others
     "lmdb": pb.DataParameter.LMDB,
     "cifar": pb.DataParameter.CIFAR,
     "idx": pb.DataParameter.IDX,
+    "npz": pb.DataParameter.NPZ,
 }
 
 
@@ -37,9 +41,9 @@ class SourceSpec:
     holdout_seed: int = 0
     class_names: tuple[str, ...] = ()  # in label order, if they are settled already
     renames: bool = False  # `class_names` are the layer's own, which replace the names that the source has
-    root: str = ""  # the prefix of a list's paths
-    label_list: Path | None = None  # for a list whose labels are in files of their own
-    order: pb.ChannelOrder = pb.RGB  # in which to hold CIFAR's channels
+    table: Reading = AS_IT_STANDS
+    order: pb.ChannelOrder = pb.RGB  # in which to hold the channels of CIFAR or of arrays
+    pixel_range: PixelRange | None = None  # of arrays that are not bytes
     cache_bytes: int = 0  # an LMDB that fits is held in memory
 
 
@@ -61,9 +65,11 @@ def _open_part(spec: SourceSpec, test: bool) -> Source:
             return open_cifar(spec.path, test, spec.order)
         case "idx":
             return open_idx(spec.path, test)
+        case "npz":
+            return open_npz(spec.path, test, spec.order, spec.pixel_range)
         case "lmdb":
             return open_lmdb(spec.path, spec.cache_bytes)
         case "folders":
             return open_folders(spec.path, test, spec.class_names)
         case "list":
-            return open_list(spec.path, spec.class_names, spec.root, spec.label_list)
+            return open_list(spec.path, spec.table, test, spec.class_names)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from resnet_cli.config import schema as pb
 from resnet_cli.data.decoding import Pixels, Sample
+from resnet_cli.data.pictures import PixelRange
 from resnet_cli.errors import ResnetError
 from resnet_cli.terminal import one_line
 
@@ -31,6 +32,7 @@ class Source(ABC):
     quick_labels = True  # reading every label takes no longer than a moment
     order: pb.ChannelOrder | None = pb.BGR  # in which Caffe would give the net the channels, if that is known
     from_imageset = False  # written by convert_imageset, and so resized as OpenCV does
+    pixel_range: PixelRange | None = None  # by which stored pixels were brought to 8 bits
 
     @abstractmethod
     def read(self, indices: Indices) -> tuple[Samples, Labels]: ...
@@ -49,6 +51,7 @@ class Source(ABC):
     def copy_meaning(self, other: "Source") -> None:
         """Take over what the labels and pixels of `other` stand for."""
         self.class_names, self.order, self.from_imageset = other.class_names, other.order, other.from_imageset
+        self.pixel_range = other.pixel_range
 
     def all_labels(self) -> Labels:
         return self.labels(np.arange(self.size))
@@ -100,7 +103,7 @@ class Files(Source):
         lines: Sequence[int] = (),
     ) -> None:
         self.path, self.size, self.class_names = path, len(files), tuple(class_names)
-        self._files, self._labels, self._lines = files, np.array(labels, np.int32), lines
+        self.files, self._labels, self._lines = files, np.array(labels, np.int32), lines
 
     def read(self, indices: Indices) -> tuple[Samples, Labels]:
         return [self.file_of(index) for index in indices], self._labels[indices]
@@ -109,11 +112,11 @@ class Files(Source):
         return self._labels[indices]
 
     def name_of(self, index: int) -> str:
-        file = self._files[index]
+        file = self.files[index]
         return f"{self.path}:{self._lines[index]}: {file}" if self._lines else file
 
     def file_of(self, index: int) -> Path:
-        return Path(self._files[index])
+        return Path(self.files[index])
 
 
 class Subset(Source):

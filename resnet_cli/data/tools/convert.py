@@ -8,16 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from resnet_cli.config import schema as pb
+from resnet_cli.data import pictures
 from resnet_cli.data.decoding import Decoder, Pixels, Sample, to_picture
-from resnet_cli.data.sources.folders import TEST_NAMES
+from resnet_cli.data.pictures import PixelRange
+from resnet_cli.data.sources.arrays import npz_parts
 from resnet_cli.data.sources.lmdb import Record, write_lmdb
+from resnet_cli.data.sources.naming import TEST_NAMES
 from resnet_cli.data.sources.screening import in_parallel_chunks
 from resnet_cli.data.sources.source import Advance, Indices, Source
-from resnet_cli.data.sources.text import write_class_names
-from resnet_cli.data.tools.describe import describe, find_parts, open_whole
+from resnet_cli.data.sources.tables.columns import Reading
+from resnet_cli.data.sources.text import RANGE_FILE, write_class_names
+from resnet_cli.data.tools.describe import DataSet, describe, open_whole
+from resnet_cli.data.tools.layout import find_layout
 from resnet_cli.errors import ResnetError
 from resnet_cli.system import disk
 
@@ -33,20 +37,29 @@ class Conversion:
     encoding: str | None = None  # "jpg" or "png"; None stores raw pixels
     shuffle: bool = False
     seed: int = 0
+    pixel_range: PixelRange | None = None  # of deep images
 
 
-def targets(path: Path, out: Path, root: str = "") -> dict[Path, Source]:
-    """The LMDBs that the set at `path` becomes: one for a file, and one for each part of a folder."""
-    if find_parts(path)[0] == "lmdb":
+def targets(
+    path: Path, out: Path, given: Reading, test_data: Path | None = None
+) -> tuple[dict[Path, Source], DataSet | None]:
+    """The LMDBs that the set at `path` becomes, one for each part; and the set, if it has two parts."""
+    if find_layout(path, given, least_classes=1).train.kind == "lmdb":
         raise ResnetError(f"{path} is an LMDB already.")
-    if path.is_file() or path.name.lower() in TEST_NAMES:
-        parts = {out: open_whole(path, root)}
+    is_one_part = not test_data and (path.is_file() or path.name.lower() in TEST_NAMES)
+    whole, data = open_whole(path, given) if is_one_part else None, None
+    if (
+        whole
+        and not whole.spec.table.split_column
+        and not (whole.spec.kind == "npz" and len(npz_parts(path)) > 1)
+    ):
+        parts = {out: whole.source}
     else:
-        data = describe(path, root=root)
+        data = describe(path, given=given, test_data=test_data)
         parts = {out / "train_lmdb": data.train.source, out / "test_lmdb": data.test.source}
     if taken := next(filter(Path.exists, parts), None):
         raise ResnetError(f"{taken} exists already. Remove it, or choose another name.")
-    return parts
+    return parts, data
 
 
 def convert(source: Source, target: Path, options: Conversion, advance: Advance) -> None:
@@ -72,6 +85,8 @@ def convert(source: Source, target: Path, options: Conversion, advance: Advance)
         write_lmdb(partial, batches())
         if source.class_names:
             write_class_names(partial, source.class_names)
+        if options.pixel_range:
+            (partial / RANGE_FILE).write_text("{!r}\n{!r}\n".format(*options.pixel_range), encoding="utf-8")
         disk.rename(partial, target)
 
 
@@ -79,7 +94,14 @@ def _record(
     source: Source, options: Conversion, place: int, index: int, sample: Sample, label: int
 ) -> Record:
     with source.blaming(index):
-        pixels = Decoder(1 if options.gray else 3, bgr=True, size=options.size)(sample)
+        decode = Decoder(
+            1 if options.gray else 3,
+            bgr=True,
+            size=options.size,
+            pixel_range=options.pixel_range,
+            fill_transparent=True,
+        )
+        pixels = decode(sample)
     rgb = source.order == pb.RGB
     as_cifar = rgb and not (options.size or options.encoding or source.size > 100_000)
     if rgb and not as_cifar:
@@ -101,12 +123,13 @@ def _record(
 
 def _is_encoded_so(file: Path, encoding: str, gray: bool) -> bool:
     """Whether the file has the wanted format and channels, and needs no turning."""
-    with Image.open(file) as image:
+    with pictures.opened(file) as image:
         return (
             image.format == _FORMATS[encoding]
             and image.mode == ("L" if gray else "RGB")
             and "transparency" not in image.info
-            and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+            and pictures.deep_values(image, file) is None
+            and pictures.exif_turn(image) is None
         )
 
 

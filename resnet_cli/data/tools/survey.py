@@ -9,6 +9,7 @@ from resnet_cli.data import pictures
 from resnet_cli.data.decoding import Decoder
 from resnet_cli.data.pictures import ImageSource, PixelRange, Values
 from resnet_cli.data.sources.source import Source, evenly_spaced
+from resnet_cli.data.sources.text import read_pixel_range
 from resnet_cli.errors import ResnetError
 
 _FILES = 200
@@ -26,6 +27,8 @@ def _image_files(source: Source, count: int) -> Iterator[ImageSource]:
 
 def find_pixel_range(source: Source) -> PixelRange | None:
     """The range of the set's deep images, if it has any."""
+    if known := source.pixel_range or read_pixel_range(source.path):
+        return known
 
     def deep_images() -> Iterator[Values]:
         for file in _image_files(source, _HEADERS):

@@ -1,0 +1,1 @@
+"""Lists and CSV files: `table` reads their cells, `columns` and `finder` say what those mean."""
