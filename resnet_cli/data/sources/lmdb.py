@@ -92,15 +92,14 @@ class Database(Source):
                 samples.append(_sample(datum))
         return samples, labels
 
-    @contextmanager
-    def planes(self, indices: Indices, shape: tuple[int, ...]) -> Iterator[list[Pixels] | None]:
-        """Views (C, H, W) of the records' pixels in the file itself, which are valid only within the block.
+    def planes(self, indices: Indices, shape: tuple[int, ...]) -> list[Pixels] | None:
+        """Views (C, H, W) of the records' pixels in the file itself, which stays mapped as long as they live.
 
         None unless all records are raw bytes of this shape.
         """
         with self._opened() as file:
             content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        yield _planes([content[start:end] for start, end in self._index.spans[indices].tolist()], shape)
+        return _planes([content[start:end] for start, end in self._index.spans[indices].tolist()], shape)
 
     def labels(self, indices: Indices) -> Labels:
         return np.array([datum.label for chunk in chunks(indices) for datum in self._datums(chunk)], np.int32)

@@ -1,6 +1,9 @@
 """The mean image of a set, and Caffe's file for it."""
 
+import math
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +12,16 @@ from numpy.typing import NDArray
 
 from resnet_cli.config import array_to_blob, read_binary
 from resnet_cli.config import schema as pb
-from resnet_cli.data.decoding import Decoder, Pixels, channels_of
+from resnet_cli.data.decoding import Decoder, Pixels, Sample, channels_of
 from resnet_cli.data.sources.lmdb import Database
 from resnet_cli.data.sources.screening import in_parallel_chunks
 from resnet_cli.data.sources.source import Advance, Indices, Source, chunks
 from resnet_cli.errors import ResnetError
 from resnet_cli.files import write_atomically
+from resnet_cli.system.cores import usable_cores
 
 _IMAGES_PER_SUM = 256  # so many bytes add up within 16 bits
-_IMAGES_PER_VISIT = 2048
-_BYTES_FOR_THREADS = 1 << 15  # on smaller images, threads would only wait for the GIL
+_VALUES_FOR_THREADS = 1 << 15  # on smaller stored images, threads would only wait for the GIL
 
 
 def compute_mean(source: Source, size: tuple[int, int] | None, advance: Advance) -> NDArray[np.float64]:
@@ -26,39 +29,34 @@ def compute_mean(source: Source, size: tuple[int, int] | None, advance: Advance)
     with source.blaming(0):
         decode = Decoder(3 if source.file_of(0) else channels_of(source.sample(0)), bgr=True, size=size)
         first = decode(source.sample(0))
+    shape = first.transpose(2, 0, 1).shape
 
-    def decoded_sum(indices: Indices) -> Pixels:
-        total = np.zeros(first.shape)
-        for index, sample in zip(indices.tolist(), source.read(indices)[0], strict=True):
-            with source.blaming(index):
-                image = decode(sample)
-                _check_like(first, image)
-            total += image
-        return total.transpose(2, 0, 1)
+    def decoded(index: int, sample: Sample) -> Pixels:
+        with source.blaming(index):
+            image = decode(sample)
+            _check_like(first, image)
+        return image
 
-    total = np.zeros(first.transpose(2, 0, 1).shape)
-    for indices in chunks(np.arange(source.size), _IMAGES_PER_VISIT):
-        sums = _stored_sums(source, indices, total.shape) if isinstance(source, Database) else None
-        for part in sums or in_parallel_chunks(decoded_sum, indices, size=32):
-            total += part
-        advance(len(indices))
+    def sum_of(indices: Indices) -> Pixels:
+        if isinstance(source, Database) and (stored := source.planes(indices, shape)):
+            return _sum(stored, np.zeros(shape, np.uint16))
+        images = (map(decoded, few.tolist(), source.read(few)[0]) for few in chunks(indices, 32))
+        return _sum(chain.from_iterable(images), np.zeros(first.shape)).transpose(2, 0, 1)
+
+    total, indices = np.zeros(shape), np.arange(source.size)
+    per_task = min(_IMAGES_PER_SUM, math.ceil(source.size / usable_cores()))
+    threads = 1 if source.file_of(0) is None and first.size < _VALUES_FOR_THREADS else None
+    sums = in_parallel_chunks(sum_of, indices, per_task, threads)
+    for chunk, part in zip(chunks(indices, per_task), sums, strict=True):
+        total += part
+        advance(len(chunk))
     return total / source.size
 
 
-def _stored_sums(database: Database, indices: Indices, shape: tuple[int, ...]) -> list[Pixels] | None:
-    """Sums of raw bytes, read in place. None if an image is stored in another form or shape."""
-    with database.planes(indices, shape) as images:
-        if images is None:
-            return None
-
-        def stored_sum(places: Indices) -> Pixels:
-            total = np.zeros(shape, np.uint16)
-            for place in places.tolist():
-                total += images[place]
-            return total
-
-        threads = None if images[0].size >= _BYTES_FOR_THREADS else 1
-        return list(in_parallel_chunks(stored_sum, np.arange(len(images)), _IMAGES_PER_SUM, threads))
+def _sum(images: Iterable[Pixels], total: Pixels) -> Pixels:
+    for image in images:
+        total += image
+    return total
 
 
 def _check_like(first: Pixels, image: Pixels) -> None:
