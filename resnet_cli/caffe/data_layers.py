@@ -1,4 +1,4 @@
-"""The next batch of a net's data layers, for a pass that a script starts."""
+"""Where a script's passes stand in the data, and the MemoryData layer."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol

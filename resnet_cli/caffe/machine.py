@@ -1,5 +1,6 @@
 """Caffe's view of a running net: blobs that keep their values, and passes over any span of layers."""
 
+import weakref
 from collections.abc import Collection, Iterable
 from functools import partial
 from itertools import groupby
@@ -25,6 +26,7 @@ class Machine:
 
     def __init__(self, fed: FedNet, lender: Weights | None = None, reader: Reader | None = None) -> None:
         self.fed, self.reader = fed, reader or Counter()
+        weakref.finalize(self, fed.close)  # pycaffe has no close()
         self.wiring, self.weights = Wiring(fed.net.model), Weights(fed.net, lender)
         self.everything = range(len(self.wiring.layers))
         self.blobs = {name: Blob() for name in self.wiring.blobs}
@@ -41,20 +43,20 @@ class Machine:
 
     def reshape(self) -> None:
         """Give every blob the shape that follows from those of the inputs."""
-        for span in self.wiring.runs(self.everything):
+        for span in self.wiring.flow(self.everything).runs:
             layer = self.wiring.layers[span.start]
             if runner := self._runner(span):
                 runner.reshape([self.blobs[name].shape for name in layer.bottom])
                 self._reshape_blobs(zip(layer.top, runner.top_shapes, strict=True))
             elif layer.type not in UNCOMPILED_TYPES:
-                shapes = {name: self.blobs[name].shape for name in self.wiring.entering(span)}
+                shapes = {name: self.blobs[name].shape for name in self.wiring.flow(span).entering}
                 tops = self._sections.get(span, shapes).model.blobs
-                self._reshape_blobs((name, tops[name].shape) for name in self.wiring.tops(span))
+                self._reshape_blobs((name, tops[name].shape) for name in self.wiring.flow(span).tops)
 
     def forward(self, span: range, keep: Collection[str] = ()) -> None:
         """`keep` names blobs that will be read, besides those that were read after the last pass."""
         has_batch = False
-        for run in self.wiring.runs(span):
+        for run in self.wiring.flow(span).runs:
             layer, lowered = self.wiring.layers[run.start], self.wiring.lowered[run.start]
             if runner := self._runner(run):
                 self._assign(layer.top, runner.forward([self.blobs[x].values.read() for x in layer.bottom]))
@@ -75,7 +77,7 @@ class Machine:
 
     def backward(self, span: range, keep: Collection[str] = ()) -> None:
         """Overwrite the bottoms' diffs, and add to those of the weights."""
-        for run in reversed(list(self.wiring.runs(span))):
+        for run in reversed(self.wiring.flow(span).runs):
             if not any(self.wiring.needs_backward[index] for index in run):
                 continue
             if runner := self._runner(run):
@@ -90,7 +92,7 @@ class Machine:
 
     def adopt(self, net: Net, weights: Version, backward: bool) -> None:
         """Show the pass that a solver has just made in `net`, with the `weights` of that time."""
-        model, runs = net.model, list(self.wiring.runs(self.everything))
+        model, runs = net.model, self.wiring.flow(self.everything).runs
         places = (index for index, layer in enumerate(self.wiring.lowered) if layer)
         layers = dict(zip(places, model.layers, strict=True))
         for run in runs:
@@ -106,7 +108,7 @@ class Machine:
                     if index in layers and (changing := changing_leaves(layers[index]))
                 }
                 made = Forward(self._sections, run, self._entering(run), leaves, weights)
-                tops = set(self.wiring.tops(run))
+                tops = set(self.wiring.flow(run).tops)
                 made.known = {
                     name: np.array(self._host(x)) for name, x in net.outputs.items() if name in tops
                 }
@@ -136,9 +138,11 @@ class Machine:
         section = made.section()
         statistics = [parameter.updated for parameter in section.model.parameters if parameter.updated]
         names = {
-            name for name in self.wiring.tops(span) if name in keep or _is_watched(self.blobs[name].values)
+            name
+            for name in self.wiring.flow(span).tops
+            if name in keep or _is_watched(self.blobs[name].values)
         }
-        names.update(name for name in section.model.outputs if name not in section.model.inputs)
+        names.update(self.wiring.flow(span).unread)
         if statistics:
             self.weights.history.before_change()
             made.weights = self.weights.history.now
@@ -164,13 +168,13 @@ class Machine:
 
     def _show(self, made: Forward) -> None:
         self._latest.update(dict.fromkeys(made.span, made))
-        tops, names = made.section().model.blobs, self.wiring.tops(made.span)
+        tops, names = made.section().model.blobs, self.wiring.flow(made.span).tops
         for name in names:
             self._reshape_diff(name, tops[name].shape)
             self.blobs[name].defer(tops[name].shape, partial(made.value, name))
 
     def _compiled_backward(self, forward: Forward, keep: Collection[str]) -> None:
-        made, (_, written) = self._new_backward(forward), self.wiring.diffs(forward.span)
+        made, written = self._new_backward(forward), self.wiring.flow(forward.span).diffs
         needed = {*keep, *forward.inputs}
         names = [name for name in written if name in needed or _is_watched(self.blobs[name].gradient)]
         for (layer, number), gradient in made.run(names, with_weights=True).items():
@@ -180,11 +184,11 @@ class Machine:
         self._show_diffs(made)
 
     def _new_backward(self, forward: Forward) -> Backward:
-        seeds, _ = self.wiring.diffs(forward.span)
+        seeds = self.wiring.flow(forward.span).seeds
         return Backward(forward, {name: self.blobs[name].gradient.frozen() for name in seeds})
 
     def _show_diffs(self, made: Backward) -> None:
-        for name in self.wiring.diffs(made.forward.span)[1]:
+        for name in self.wiring.flow(made.forward.span).diffs:
             self.blobs[name].gradient.defer(self.blobs[name].shape, partial(made.diff, name))
 
     def _take_diffs(self, index: int, runner: Runner) -> None:
@@ -194,7 +198,7 @@ class Machine:
                 self.blobs[name].gradient.assign(blob.gradient.read())
 
     def _entering(self, span: range) -> dict[str, Value]:
-        blobs = {name: self.blobs[name] for name in self.wiring.entering(span)}
+        blobs = {name: self.blobs[name] for name in self.wiring.flow(span).entering}
         return {name: Value(blob.shape, blob.values.frozen()) for name, blob in blobs.items()}
 
     def _assign(self, names: Iterable[str], arrays: Iterable[Floats]) -> None:

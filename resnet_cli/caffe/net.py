@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
@@ -50,7 +49,6 @@ class Net:
             raise ResnetError(f"The phase must be caffe.TRAIN or caffe.TEST, not {phase!r}.")
         definition = filter_net(load_net(path), phase, stages or (), level)
         fed = FedNet(definition, settings.backend_for([definition]), settings.next_seed())
-        weakref.finalize(self, fed.close)
         self._attach(Machine(fed))
         if weights is not None:
             self.copy_from(weights)
@@ -180,7 +178,7 @@ class Net:
     def _forward(self, first: int, last: int) -> float:
         """Returns the weighted loss of these layers."""
         wiring, span = self._machine.wiring, range(first, last + 1)
-        losses = [name for name in wiring.tops(span) if name in wiring.loss_weights]
+        losses = [name for name in wiring.flow(span).tops if name in wiring.loss_weights]
         self._run("forward", span, losses)
         return sum(float(self.blobs[name].data.sum()) * wiring.loss_weights[name] for name in losses)
 

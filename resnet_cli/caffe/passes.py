@@ -15,7 +15,7 @@ from typing import NamedTuple
 from resnet_cli.caffe.weights import Version
 from resnet_cli.caffe.wiring import Wiring
 from resnet_cli.engine.net import Net
-from resnet_cli.engine.sections import Section, changing_leaves
+from resnet_cli.engine.sections import Section
 from resnet_cli.layer_types.python.blob import Floats, Source
 from resnet_cli.ops.graph import Shape, Tensor
 
@@ -70,7 +70,7 @@ class Forward:
 
     def value(self, name: str) -> Floats:
         if name not in self.known:
-            self.run(self.sections.wiring.tops(self.span) if self._has_missed else [*self.known, name])
+            self.run(self.sections.wiring.flow(self.span).tops if self._has_missed else [*self.known, name])
             self._has_missed = True
         return self.known[name]
 
@@ -82,8 +82,8 @@ class Forward:
         if earlier := range(self.span.start, span.start):
             start = self.part(earlier)
             blobs = start.section().model.blobs
-            inputs |= {n: Value(blobs[n].shape, partial(start.value, n)) for n in wiring.tops(earlier)}
-        entering = {name: inputs[name] for name in wiring.entering(span)}
+            inputs |= {n: Value(blobs[n].shape, partial(start.value, n)) for n in wiring.flow(earlier).tops}
+        entering = {name: inputs[name] for name in wiring.flow(span).entering}
         return Forward(self.sections, span, entering, self.leaves, self.weights)
 
     def loaded(self, for_gradients: bool = False) -> Section:
@@ -92,9 +92,8 @@ class Forward:
         section = self.section(for_gradients)
         for name, values in inputs.items():
             section.load(section.model.inputs[name], values)
-        leaves = [leaf for layer in section.layers for leaf in changing_leaves(layer)]
-        stored = [values for index in self.span for values in self.leaves.get(index, ())]
-        for leaf, values in zip(leaves, stored, strict=True):
+        stored = [values for index, arrays in self.leaves.items() if index in self.span for values in arrays]
+        for leaf, values in zip(section.changing_leaves, stored, strict=True):
             section.load(leaf, values)
         return section
 
@@ -128,7 +127,7 @@ class Backward:
 
     def diff(self, name: str) -> Floats:
         if name not in self.known:
-            _, everything = self.forward.sections.wiring.diffs(self.forward.span)
+            everything = self.forward.sections.wiring.flow(self.forward.span).diffs
             self.run(everything if self._has_missed else [name])
             self._has_missed = True
         return self.known[name]

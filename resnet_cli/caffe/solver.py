@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -195,7 +194,6 @@ class Solver:
             files.prefix.parent.mkdir(parents=True, exist_ok=True)
         self._loop = Loop(solver, files, Signals("none", "none"), pb.RunRecord())
         self.net, self.test_nets = Net._of(solver.machine), list(map(Net._of, solver.test_machines))
-        weakref.finalize(solver.machine, solver.close)
 
     @property
     def iter(self) -> int:

@@ -25,7 +25,7 @@ from resnet_cli.layer_types.python.blob import Blob, BlobList, Floats, Mirror
 from resnet_cli.ops.graph import Array
 from resnet_cli.runs import wire
 from resnet_cli.runs.weights import open_weights
-from resnet_cli.training.changes import stored_form
+from resnet_cli.training.snapshot import layer_field
 
 _version_numbers = itertools.count()
 
@@ -103,16 +103,17 @@ class Weights:
         backend, changes = self._net.backend, []
         for parameter, blob in self._blob_of.items():
             mirror, array = blob.values, self._arrays[parameter]
-            if self._pushed.pop(parameter, None) != (mirror, mirror.revision):
-                if mirror.shape != array.shape:
-                    raise ResnetError(
-                        f"A parameter of layer '{parameter.layer}' was reshaped to {mirror.shape}, but the "
-                        f"layer needs {array.shape}. Change the layer in the net's file instead."
-                    )
-                values = mirror.read()
-                if values is not array and not np.array_equal(values, backend.to_host(array)):
-                    changes.append((array, values))
-            if not mirror.is_held:
+            if self._pushed.get(parameter) == (mirror, mirror.revision):
+                continue
+            if mirror.shape != array.shape:
+                raise ResnetError(
+                    f"A parameter of layer '{parameter.layer}' was reshaped to {mirror.shape}, but the "
+                    f"layer needs {array.shape}. Change the layer in the net's file instead."
+                )
+            values = mirror.read()
+            if values is not array and not np.array_equal(values, backend.to_host(array)):
+                changes.append((array, values))
+            if not mirror.is_held:  # or else it may change without a new revision
                 self._pushed[parameter] = mirror, mirror.revision
         if changes:
             self.history.before_change()
@@ -167,11 +168,7 @@ class Weights:
     def save(self, path: Path) -> None:
         content: wire.Chunks = [pb.NetParameter(name=self._net.definition.name).SerializeToString()]
         for layer in self._net.model.layers:
-            definition = stored_form(layer.definition)
-            blobs = zip(self.blobs.get(layer.name, ()), layer.blob_shapes, strict=False)
-            arrays = [blob.values.read().reshape(shape) for blob, shape in blobs]
-            fields = [definition.SerializeToString(), *wire.blobs(definition.BLOBS_FIELD_NUMBER, arrays)]
-            content += wire.nested(pb.NetParameter.LAYER_FIELD_NUMBER, fields)
+            content += layer_field(layer, [blob.values.read() for blob in self.blobs.get(layer.name, ())])
         write_atomically(path, wire.serialized(content))
 
     def save_hdf5(self, path: Path) -> None:

@@ -1,8 +1,9 @@
 """A net's layers and blobs as Caffe numbers them: with its Split layers, and its rule for gradients."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.model import Model
@@ -11,6 +12,17 @@ from resnet_cli.layer_types.inputs import INPUT_TYPES
 
 UNCOMPILED_TYPES = (*INPUT_TYPES, "DummyData", "Python")  # these run on the blobs themselves
 UNNAMED_TOP = "(automatic)"
+
+
+class Flow(NamedTuple):
+    """What passes through a span of layers."""
+
+    runs: list[range]  # the span cut into single uncompiled layers, and the runs of others between them
+    entering: list[str]  # the blobs that it reads before it writes them
+    tops: list[str]
+    unread: list[str]  # the tops that none of its layers reads
+    seeds: list[str]  # the blobs whose diffs its backward pass starts from
+    diffs: list[str]  # and those whose diffs it writes
 
 
 class Wiring:
@@ -29,37 +41,25 @@ class Wiring:
         self.needs_backward = [False] * len(self.layers)
         self._mark_gradients()
 
-        self.blobs = list(dict.fromkeys(top for layer in self.layers for top in layer.top))
+        self._flows: dict[range, Flow] = {}
+        _, self.blobs, unread = _blobs(self.layers)
         self.inputs = [top for layer in self.layers if layer.type == "Input" for top in layer.top]
-        unread = self.unread(range(len(self.layers)))
         self.outputs = sorted(name for name in unread if not name.startswith(UNNAMED_TOP))
 
-    def runs(self, span: range) -> Iterator[range]:
-        """`span` cut into single uncompiled layers, and the runs of other layers between them."""
+    def flow(self, span: range) -> Flow:
+        if span not in self._flows:
+            layers = self.layers[span.start : span.stop]
+            self._flows[span] = Flow(self._runs(span), *_blobs(layers), *self._diffs(span))
+        return self._flows[span]
+
+    def _runs(self, span: range) -> list[range]:
+        runs = []
         for _, indices in groupby(span, lambda i: i if self.layers[i].type in UNCOMPILED_TYPES else None):
             first, *others = indices
-            yield range(first, first + 1 + len(others))
+            runs.append(range(first, first + 1 + len(others)))
+        return runs
 
-    def tops(self, span: range) -> list[str]:
-        return list(dict.fromkeys(top for index in span for top in self.layers[index].top))
-
-    def entering(self, span: range) -> list[str]:
-        """The blobs that these layers read before any of them writes them."""
-        entering: dict[str, None] = {}
-        written: set[str] = set()
-        for index in span:
-            entering.update({name: None for name in self.layers[index].bottom if name not in written})
-            written.update(self.layers[index].top)
-        return list(entering)
-
-    def unread(self, span: range) -> set[str]:
-        unread: set[str] = set()
-        for index in span:
-            unread = unread.difference(self.layers[index].bottom).union(self.layers[index].top)
-        return unread
-
-    def diffs(self, span: range) -> tuple[list[str], list[str]]:
-        """The blobs whose diffs a backward pass over `span` starts from, and those whose diffs it writes."""
+    def _diffs(self, span: range) -> tuple[list[str], list[str]]:
         seeds: dict[str, None] = {}
         written: dict[str, None] = {}
         for index in reversed(span):
@@ -121,6 +121,16 @@ class Wiring:
             reached.update(name for name, flag in zip(layer.bottom, flags, strict=True) if flag)
             self.propagate_down[index] = [flag or self.is_forced for flag in flags]
             self.needs_backward[index] |= self.is_forced
+
+
+def _blobs(layers: Iterable[pb.LayerParameter]) -> tuple[list[str], list[str], list[str]]:
+    entering: dict[str, None] = {}
+    is_unread: dict[str, bool] = {}
+    for layer in layers:
+        entering.update({name: None for name in layer.bottom if name not in is_unread})
+        is_unread.update({name: False for name in layer.bottom if name in is_unread})
+        is_unread.update(dict.fromkeys(layer.top, True))
+    return list(entering), list(is_unread), [name for name, unread in is_unread.items() if unread]
 
 
 def _readers(model: Model) -> dict[tuple[int, str], int]:

@@ -4,16 +4,19 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
+
+import numpy as np
 
 from resnet_cli.backends.base import Call, Step
+from resnet_cli.config import error_at
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.net import Net
 from resnet_cli.engine.program import Program
 from resnet_cli.errors import ResnetError
 from resnet_cli.layer_types.python.lowering import ShapesChanged
 from resnet_cli.layer_types.python.runner import Runner, paused
-from resnet_cli.ops.graph import Array, Tensor
+from resnet_cli.ops.graph import Array, Shape, Tensor
 
 KEPT_PLANS = 4  # each has an arena of its own
 
@@ -33,7 +36,12 @@ class ReplanningNet(Net):
     layers that have run are paused meanwhile, so each is called once a pass, as in Caffe.
     """
 
-    _key = 0
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._key = 0
+        if self.backend.xp is not np:
+            message = "Python layers run only on the CPU. Leave out -gpu, and set solver_mode: CPU."
+            raise error_at(self.model.runners[0].definition, message)
 
     def forward(self, key: int = 0, same_weights: bool = False) -> dict[str, Array]:
         self._key = key
@@ -127,5 +135,5 @@ class ReplanningNet(Net):
         return Net(definition, self.phase, shapes, self.backend, self, self.seed, keep, like=self.model)
 
 
-def _planned_tops(plan: Net) -> dict[Runner, tuple[tuple[int, ...], ...]]:
+def _planned_tops(plan: Net) -> dict[Runner, tuple[Shape, ...]]:
     return {each.runner: tuple(top.shape for top in each.tops) for each in plan.model.layers if each.runner}

@@ -30,6 +30,7 @@ class Section:
         entry = pb.LayerParameter(name="(entry)", type="Input", top=shapes)
         self.model = model = Model(pb.NetParameter(layer=[entry, *layers]), owner.phase, shapes)
         self.layers = model.layers[1:]
+        self.changing_leaves = [leaf for layer in self.layers for leaf in changing_leaves(layer)]
         self._backend, self._storage = owner.backend, self._parameters(owner)
         self._gradients: dict[tuple[frozenset[str], frozenset[Tensor]], dict[Tensor, Tensor]] = {}
         self._seeds: dict[str, Tensor] = {}

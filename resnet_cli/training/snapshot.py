@@ -111,8 +111,10 @@ class Saver:
             pb.ModelRecord(iter=self._solver.iter, seen=self._solver.seen.to_message(), best=best)
         )
         make_relative(head.record, path.parent)
-        layers = (chunk for layer in net.model.layers for chunk in _layer_field(layer, net.store, weights))
-        return [head.SerializeToString(), *layers]
+        content: wire.Chunks = [head.SerializeToString()]
+        for layer in net.model.layers:
+            content += layer_field(layer, [net.store.view(weights, each) for each in layer.parameters])
+        return content
 
     def _state(self, model_path: Path, progress: pb.RunRecord) -> wire.Chunks:
         solver, store = self._solver, self._solver.net.store
@@ -152,10 +154,10 @@ class Saver:
         return record
 
 
-def _layer_field(layer: Layer, store: ParameterStore, weights: Array) -> wire.Chunks:
+def layer_field(layer: Layer, parameters: Sequence[Array]) -> wire.Chunks:
+    """One layer of a .caffemodel."""
     definition = stored_form(layer.definition)
-    blobs = zip(layer.parameters, layer.blob_shapes, strict=False)
-    arrays = [store.view(weights, parameter).reshape(shape) for parameter, shape in blobs]
+    arrays = [array.reshape(shape) for array, shape in zip(parameters, layer.blob_shapes, strict=False)]
     content = [definition.SerializeToString(), *wire.blobs(definition.BLOBS_FIELD_NUMBER, arrays)]
     return wire.nested(pb.NetParameter.LAYER_FIELD_NUMBER, content)
 

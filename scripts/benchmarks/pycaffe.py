@@ -48,8 +48,12 @@ def main(rounds: int) -> None:
     click.echo(TABLE_HEAD)
     with tempfile.TemporaryDirectory() as name:
         folder, case = Path(name), nets.RESNET50.with_batch(1)
-        (path := folder / "deploy.prototxt").write_text(to_text(case.net()), encoding="utf-8")
-        engine, features = partial(ours.forward, case.net()), case.net().layer[-1].bottom[0]
+        net = case.net()
+        for pooling in (layer.pooling_param for layer in net.layer if layer.type == "Pooling"):
+            pooling.ClearField("round_mode")  # Caffe 1.0 rounds up, which without the pad gives the same size
+            pooling.ClearField("pad")
+        (path := folder / "deploy.prototxt").write_text(to_text(net), encoding="utf-8")
+        engine, features = partial(ours.forward, net), net.layer[-1].bottom[0]
         compare(f"forward: {case}", engine, ["forward", str(path)], rounds)
         compare(f"forward, and read {features}", engine, ["forward", str(path), features], rounds)
 

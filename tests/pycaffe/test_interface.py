@@ -1,7 +1,9 @@
 """What the example scripts cannot show under Caffe 1.0: what is stored, mistakes, and later additions."""
 
+import gc
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -110,6 +112,15 @@ def test_a_solver_writes_only_the_snapshots_that_are_asked_for(script_folder):
     written = {path.name for path in script_folder.iterdir() if not path.name.startswith(".")}
     assert written == {"net.cfg", "solver.cfg", "solver_iter_1.caffemodel", "solver_iter_1.solverstate"}
     assert caffe.Net("net.cfg", "solver_iter_1.caffemodel", caffe.TEST).params["score"][1].data[0] == 5
+
+
+def test_a_solver_that_is_dropped_frees_its_memory():
+    solver = caffe.SGDSolver("solver.cfg")
+    solver.step(1)
+    blob = weakref.ref(solver.net.params["conv"][0])
+    del solver
+    gc.collect()
+    assert blob() is None
 
 
 def test_weights_go_through_hdf5():

@@ -9,6 +9,7 @@ import resnet_cli
 from resnet_cli import ResnetError, caffe
 from resnet_cli import layers as L
 from resnet_cli.config import blob_to_array, filter_net, load_net, load_weights
+from tests.support.cuda_stand_in import StandInBackend
 
 pytestmark = pytest.mark.usefixtures("reference_backend", "script_folder")
 
@@ -113,6 +114,11 @@ def test_a_snapshot_alone_never_imports_code(project, resnet, monkeypatch):
     resnet("report", project)
     assert "own_layers" not in sys.modules
     assert resnet_cli.test(project / "net.cfg", weights, iterations=3).outputs["loss"] < 1e-6
+
+
+def test_a_card_is_refused(project):
+    with pytest.raises(ResnetError, match="layer 'x': Python layers run only on the CPU"):
+        resnet_cli.Solver(project / "solver.cfg", StandInBackend())
 
 
 def test_looking_at_an_engine_nets_blobs_calls_no_layer(project):
