@@ -4,9 +4,10 @@ It times many ways to compute each of some random convolutions, inside a residua
 epilogue. The fit minimises the error in the ratio of two ways' times, since the model only has to rank them.
 """
 
+import math
 import pickle
 import random
-import time
+import timeit
 from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
@@ -14,6 +15,7 @@ from unittest.mock import patch
 import click
 import numpy as np
 
+from resnet_cli.backends.base import Call
 from resnet_cli.backends.native import backend as native
 from resnet_cli.backends.native.conv import cost_model
 from resnet_cli.backends.native.conv.algorithm import Algorithm, Work
@@ -24,22 +26,31 @@ from resnet_cli.ops.formula import maximum, where
 from resnet_cli.ops.graph import Node, Tensor, laid_out
 from resnet_cli.ops.pointwise import ChannelSum, Moments, pointwise
 from resnet_cli.ops.window import Window
-from resnet_cli.system.cores import usable_cores
+from resnet_cli.system.cores import compute_cores
 from tests.support.graphs import leaves
 
+RESTRAINT = 0.3  # how hard a price is held to its present value, since timings are noisy
 Timings = list[tuple[Algorithm, float]]  # ways to compute one convolution, with their seconds
 
 
 def random_pass(rng: random.Random) -> tuple[Node, list[Tensor]]:
     """A forward or backward convolution, and the results of the formulas around it."""
-    side, channels = rng.choice(
-        [(7, 512), (8, 64), (14, 256), (16, 32), (16, 128), (28, 128), (32, 16), (56, 64)]
+    kernel, stride = rng.choice(
+        [(1, 1), (1, 1), (1, 1), (1, 2), (3, 1), (3, 1), (3, 1), (3, 1), (3, 2), (5, 1)]
     )
-    kernel, stride = rng.choice([(1, 1), (1, 1), (3, 1), (3, 1), (3, 1), (3, 2)])
-    inputs, outputs = (channels * rng.choice([1, 4] if kernel == 1 else [1, 1, 2]) for _ in range(2))
-    batch = rng.choice([16, 32] if side * channels > 2048 else [64, 128])
-    op = Convolution(Window((kernel, kernel), (stride, stride), (kernel // 2, kernel // 2)))
-    raw, w = Tensor((batch, inputs, side, side)), Tensor((outputs, inputs, kernel, kernel))
+    side = rng.choice([4, 6, 7, 8, 10, 12, 14, 16, 20, 28, 32, 40, 56])
+    usual = rng.choice([512, 1024, 2048, 3584]) / side
+    inputs, outputs = (
+        16 * math.ceil(usual * rng.choice([1, 1, 2, 4] if kernel == 1 else [1, 1, 1.5]) / 16) for _ in "io"
+    )
+    groups = 1
+    if kernel > 1 and rng.random() < 0.3:
+        outputs = inputs = 2 * inputs
+        groups = inputs // rng.choice([1, 1, 1, 4, 8, 32])
+    flops = 2 * side**2 * inputs * max(outputs // groups, 16) * min(kernel**2, 4)
+    batch = min(256, max(8, round(rng.choice([3e8, 1e9, 3e9]) / flops / 8) * 8))
+    op = Convolution(Window((kernel, kernel), (stride, stride), (kernel // 2, kernel // 2)), groups)
+    raw, w = Tensor((batch, inputs, side, side)), Tensor((outputs, inputs // groups, kernel, kernel))
     x = pointwise(lambda x, gain: maximum(x * gain + 1, 0), raw, Tensor((inputs,)))
     y = op(x, w)
     if rng.random() < 0.5:
@@ -49,18 +60,18 @@ def random_pass(rng: random.Random) -> tuple[Node, list[Tensor]]:
     return dx.node, [masked, ChannelSum()(masked), dw]
 
 
-def seconds_of(algorithm: Algorithm, outputs: list[Tensor], backend: native.NativeBackend) -> float:
+def compiled(algorithm: Algorithm, outputs: list[Tensor], backend: native.NativeBackend) -> Call:
     arrays = {x: laid_out(backend.zeros(x.size), x.shape) for x in leaves(outputs)}
     for array in arrays.values():
         array[...] = 1
     with patch.object(native, "fastest_algorithm", lambda *_: algorithm):
-        run = Program(backend, outputs, arrays).run
-    times = []
-    for _ in range(6):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times[1:]))
+        return Program(backend, outputs, arrays).run
+
+
+def seconds_of(runs: list[Call]) -> list[float]:
+    """They take turns, and each runs twice in a row, so that its maps are as warm as in a net."""
+    rounds = [[min(timeit.repeat(run, number=1, repeat=2)) for run in runs] for _ in range(3)]
+    return np.median(rounds, axis=0).tolist()
 
 
 def measure(shapes: int, ways: int, seed: int, threads: int) -> Iterator[Timings]:
@@ -73,21 +84,27 @@ def measure(shapes: int, ways: int, seed: int, threads: int) -> Iterator[Timings
         best, *others = sorted(cycles, key=cycles.get)
         close = [each for each in others if cycles[each] < 1.6 * cycles[best]]
         tried = [best, *rng.sample(close, min(ways - 1, len(close)))]
-        yield [(each, seconds_of(each, outputs, backend)) for each in tried]
+        yield list(zip(tried, seconds_of([compiled(each, outputs, backend) for each in tried]), strict=True))
 
 
 def fit(counts: list[np.ndarray], seconds: list[np.ndarray], start: np.ndarray) -> np.ndarray:
     """Gauss-Newton on the prices' logarithms, held weakly to `start`. The first price sets the unit."""
     logs = np.zeros(len(start))
     for _ in range(200):
-        slopes, errors = [0.05 * np.eye(len(start))], [-0.05 * logs]
-        for count, measured in zip(counts, seconds, strict=True):
-            shares = count * start * np.exp(logs)
-            slope, error = shares / shares.sum(1, keepdims=True), np.log(measured / shares.sum(1))
-            slopes.append(slope - slope.mean(0))
-            errors.append(error - error.mean())
+        shares = [count * start * np.exp(logs) for count in counts]
+        slopes = _centred([share / share.sum(1, keepdims=True) for share in shares])
+        errors = _centred(
+            [np.log(times / share.sum(1)) for share, times in zip(shares, seconds, strict=True)]
+        )
+        slopes, errors = [*slopes, RESTRAINT * np.eye(len(start))], [*errors, -RESTRAINT * logs]
         logs[1:] += 0.3 * np.linalg.lstsq(np.vstack(slopes)[:, 1:], np.concatenate(errors), rcond=None)[0]
     return start * np.exp(logs)
+
+
+def _centred(values: list[np.ndarray]) -> list[np.ndarray]:
+    """Without their overall mean, and with most of each shape's own mean taken out too."""
+    overall = np.concatenate(values).mean(0)
+    return [each - 0.7 * each.mean(0) - 0.3 * overall for each in values]
 
 
 def regret(counts: list[np.ndarray], seconds: list[np.ndarray], prices: np.ndarray) -> float:
@@ -104,7 +121,7 @@ def regret(counts: list[np.ndarray], seconds: list[np.ndarray], prices: np.ndarr
 @click.option("-seed", default=0, show_default=True)
 @click.option("-timings", type=click.Path(path_type=Path), help="A file of earlier timings, to add to.")
 def main(shapes: int, ways: int, seed: int, timings: Path | None) -> None:
-    threads = usable_cores()
+    threads = compute_cores()
     timed = pickle.loads(timings.read_bytes()) if timings and timings.exists() else []
     timed += measure(shapes, ways, seed, threads)
     if timings:

@@ -14,7 +14,8 @@ from resnet_cli.backends.cache import cache_folder
 from resnet_cli.backends.native import backend as native
 from resnet_cli.backends.native import recompute
 from resnet_cli.backends.native.backend import NativeBackend
-from resnet_cli.backends.native.conv.direct import Depthwise, Direct
+from resnet_cli.backends.native.conv.depthwise import Depthwise
+from resnet_cli.backends.native.conv.direct import Direct
 from resnet_cli.backends.native.conv.winograd import Winograd
 from resnet_cli.backends.native.jit import compiler, threads
 from resnet_cli.backends.native.jit.target import Target, host_target
@@ -56,16 +57,24 @@ def maps(channels):
     return st.tuples(st.integers(1, 5), channels, st.integers(1, 15), st.integers(1, 19))
 
 
-@pytest.mark.parametrize("kind", [Direct, Winograd, Depthwise])
+@pytest.mark.parametrize(
+    ("kind", "is_narrow"),
+    [(Direct, False), (Direct, True), (Winograd, False), (Winograd, True), (Depthwise, False)],
+)
 @share
 @given(data=st.data(), backend=any_backend, first_layer=st.booleans())
-def test_convolution_with_any_window_and_any_cut_of_the_work(kind, data, backend, first_layer):
+def test_convolution_with_any_window_and_any_cut_of_the_work(kind, is_narrow, data, backend, first_layer):
     window = data.draw(st.builds(Window, pairs(1, 5), pairs(1, 3), pairs(0, 3), pairs(1, 2)))
     if kind is Winograd:
         kernel = tuple(max(2, *sizes) for sizes in zip(window.kernel, window.stride, strict=True))
         window = Window(kernel, window.stride, window.pad)
-    groups = data.draw(st.integers(2, 70) if kind is Depthwise else st.sampled_from([1, 1, 2, 3]))
-    inputs, outputs = (1, 1) if kind is Depthwise else data.draw(pairs(1, 70))
+    narrow = st.sampled_from([1, 2, 3, 4, 8, 16])
+    groups = data.draw(
+        st.integers(2, 70) if is_narrow or kind is Depthwise else st.sampled_from([1, 1, 2, 3])
+    )
+    inputs, outputs = data.draw(st.tuples(narrow, narrow) if is_narrow else pairs(1, 70))
+    if kind is Depthwise:
+        inputs = outputs = 1
     x, w = (
         Tensor(data.draw(maps(st.just(groups * inputs)))),
         Tensor((groups * outputs, inputs, *window.kernel)),

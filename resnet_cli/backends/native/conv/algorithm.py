@@ -2,20 +2,22 @@
 
 A block is some whole images, or a band of one image's rows. Its source pixels are staged, zero padding
 included, in a thread's scratch space, and its product is left there. A task computes a part of the blocks for
-a slice of one group's channels. Weights are packed in panels, each as wide as the register tile.
+a slice of one group's channels, or for several whole groups.
+Weights are packed in panels, each as wide as the register tile.
 """
 
 from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, TypeVar, cast
 
 from resnet_cli.backends.base import ceil_div, round_up
 from resnet_cli.backends.native.conv.multiply import tile_shape
+from resnet_cli.backends.native.conv.prefetch import TRANSFORM_SLOTS, Prefetcher
 from resnet_cli.backends.native.conv.sweep import Sweep, Tap
 from resnet_cli.backends.native.jit.target import Target
 from resnet_cli.backends.native.jit.trace import LINE, Index, Pointer, Trace, Value
@@ -33,14 +35,22 @@ def padded_pitch(floats: int) -> int:
 class Work(NamedTuple):
     """Counts of what takes time in a convolution. The cost model has a price in cycles for each."""
 
-    products: float = 0  # vector multiply-adds, and the slots that are lost in waiting for one
+    products: float = 0  # vector multiply-adds
+    stalls: float = 0  # slots that are lost in waiting for one
     product_tiles: float = 0  # accumulators that are cleared and stored
-    gradients: float = 0  # the same two for the weight gradient
+    weight_loads: float = 0
+    gradients: float = 0  # multiply-adds and accumulators for the weight gradient
     gradient_tiles: float = 0
     transforms: float = 0  # vectors that Winograd's transforms load and store
+    rereads: float = 0  # vectors of the source that a further panel fetches again
     staged: float = 0  # vectors moved between a tensor and scratch space
-    fetched: float = 0  # floats that were not in cache in time
-    packed: float = 0  # floats of packed weights
+    unfetched: float = 0  # those of them that are not prefetched
+    past_first_cache: float = 0  # vectors of scratch space, times the share that does not fit
+    past_second_cache: float = 0
+    past_third_cache: float = 0
+    streamed_weights: float = 0  # vectors, from the third cache
+    distant_weights: float = 0  # and from memory
+    packed: float = 0  # vectors of packed weights
     blocks: float = 0
 
 
@@ -73,7 +83,7 @@ class Block(NamedTuple):
     weights: Pointer  # the slice's panels
     gradient: Pointer  # the same layout
     resume: Value  # whether `gradient` holds sums from the task's earlier blocks
-    prefetch: Callable[[], None]  # to be called before each register tile
+    prefetch: Prefetcher  # to be advanced along with the work
 
 
 @dataclass(frozen=True)
@@ -85,9 +95,9 @@ class Algorithm(ABC):
     rows: int = 1  # of cells in a block
     slices: int = 1
     parts: int = 1
+    span: int = 1  # the groups of a task
 
     name: ClassVar[str]
-    sliced_waits: ClassVar[float] = 1  # for each float of a block's maps, when it has only some channels
 
     @staticmethod
     @abstractmethod
@@ -102,11 +112,6 @@ class Algorithm(ABC):
     @abstractmethod
     def block_work(self) -> Work:
         """What `compute` does, for the cost model."""
-
-    @property
-    @abstractmethod
-    def register_tiles(self) -> int:
-        """How many `compute` goes through."""
 
     @property
     @abstractmethod
@@ -131,17 +136,39 @@ class Algorithm(ABC):
 
     @cached_property
     def taps(self) -> list[tuple[Tap, Tap]]:
-        """(row, column) of every tap, ordered by phase."""
-        pairs = itertools.product(self.sweep.y.taps, self.sweep.x.taps)
-        return sorted(pairs, key=lambda pair: (pair[0].phase, pair[1].phase))
+        """(row, column) of every tap."""
+        return list(itertools.product(self.sweep.y.taps, self.sweep.x.taps))
 
-    @property
+    @cached_property
+    def bundle(self) -> int:
+        """So many narrow groups act as one that fills a vector, with zeros among its weights."""
+        most = max(1, self.target.lanes // self.sweep.width)
+        return max(count for count in range(1, most + 1) if self.sweep.groups % count == 0)
+
+    @cached_property
     def groups(self) -> int:
-        return self.sweep.groups
+        return self.sweep.groups // self.bundle
+
+    @cached_property
+    def depth(self) -> int:
+        return self.sweep.depth * self.bundle
+
+    @cached_property
+    def width(self) -> int:
+        return self.sweep.width * self.bundle
 
     @property
-    def width(self) -> int:
-        return self.sweep.width
+    def source_channels(self) -> int:
+        """Those that a task reads."""
+        return self.span * self.depth
+
+    @property
+    def reads_whole_pixels(self) -> bool:
+        return self.source_channels >= self.sweep.groups * self.sweep.depth
+
+    def first_channel(self, panel: Index) -> Index:
+        """Of the source's channels that one of a task's panels reads."""
+        return panel // (self.slice_panels // self.span) * self.depth if self.span > 1 else 0
 
     @cached_property
     def tile(self) -> tuple[int, int]:
@@ -154,7 +181,7 @@ class Algorithm(ABC):
     @property
     def plane_floats(self) -> int:
         """Packed weights are (groups, panels, planes, depth, panel width)."""
-        return self.sweep.depth * self.panel_width
+        return self.depth * self.panel_width
 
     @property
     def panel_floats(self) -> int:
@@ -162,7 +189,7 @@ class Algorithm(ABC):
 
     @cached_property
     def slice_panels(self) -> int:
-        return ceil_div(ceil_div(self.width, self.panel_width), self.slices)
+        return self.span * ceil_div(ceil_div(self.width, self.panel_width), self.slices)
 
     @property
     def slice_width(self) -> int:
@@ -173,13 +200,25 @@ class Algorithm(ABC):
         return self.slice_panels * self.panel_floats
 
     @property
+    def pieces(self) -> int:
+        """How many tasks share a part of the blocks."""
+        return self.groups // self.span * self.slices
+
+    @property
     def packed_floats(self) -> int:
-        return self.groups * self.slices * self.slice_floats
+        return self.pieces * self.slice_floats
 
     @property
     def streams_weights(self) -> bool:
         """Whether every block has to fetch its slice of the weights again."""
         return self.slice_floats * self.passes * 8 > self.target.cache_bytes
+
+    def prefetching_weights(self, block: Block, offset: Index, floats: int, slots: float) -> Prefetcher:
+        """The block's prefetcher, which also fetches these weights and their gradient if they need that."""
+        used = [(block.weights, self.sweep.product), (block.gradient, self.sweep.gradient)]
+        pays = self.streams_weights and 4 * floats * self.passes <= self.target.cache_bytes // 2
+        starts = [start + offset for start, is_used in used if is_used and pays]
+        return block.prefetch.also(starts, floats, slots)
 
     @property
     def columns(self) -> int:
@@ -199,7 +238,7 @@ class Algorithm(ABC):
 
     @property
     def tasks(self) -> int:
-        return self.parts * self.groups * self.slices
+        return self.parts * self.pieces
 
     @property
     def passes(self) -> int:
@@ -222,26 +261,46 @@ class Algorithm(ABC):
     def multiplying_work(self, rows: int, depth: int) -> Work:
         """For a block whose matrix products have `rows` rows, and sum `depth` terms in registers."""
         stalls = max(1, 8 / (min(rows, self.tile[0]) * self.tile[1]))  # few accumulators wait on each other
-        count = rows * self.slice_floats / self.target.lanes
+        count = rows * self.slice_panels * self.planes * self.depth * self.tile[1]
         products, gradients = count * self.sweep.product, count * self.sweep.gradient
-        return Work(products * stalls, products / depth, gradients, gradients / rows)
+        return Work(
+            products=products,
+            stalls=products * (stalls - 1),
+            product_tiles=products / depth,
+            weight_loads=products / rows * ceil_div(rows, self.tile[0]),
+            gradients=gradients,
+            gradient_tiles=gradients / rows,
+        )
+
+    @property
+    def block_slots(self) -> float:
+        """How far `compute` advances its prefetcher."""
+        work = self.block_work
+        return work.products + work.gradients + work.transforms * TRANSFORM_SLOTS
 
     @classmethod
     def choices(cls, sweep: Sweep, target: Target, threads: int) -> Iterator[Algorithm]:
         """Every reasonable way to cut up the work."""
         for unit in cls.units(sweep):
-            height, panels = ceil_div(sweep.y.cells, unit), cls(sweep, target, unit).slice_panels
+            height = ceil_div(sweep.y.cells, unit)
             blocks = [(1, rows * unit) for rows in _shares(height)]
             blocks += [(images, height * unit) for images in _shares(sweep.batch)[1:]]
-            for slices in sorted({ceil_div(panels, share) for share in _shares(panels)}):
+            for slices, span in cls(sweep, target, unit)._channel_cuts(threads * TASKS_PER_THREAD):
                 for images, rows in blocks:
-                    whole = cls(sweep, target, unit, images, rows, slices)
+                    whole = cls(sweep, target, unit, images, rows, slices, span=span)
                     for tasks in (threads, threads * TASKS_PER_THREAD):
                         yield replace(whole, parts=min(whole.blocks, ceil_div(tasks, whole.tasks)))
                     if whole.scratch_floats > MOST_SCRATCH_FLOATS:
                         break
-                if slices >= threads * TASKS_PER_THREAD:
-                    break
+
+    def _channel_cuts(self, enough: int) -> Iterator[tuple[int, int]]:
+        """Each (slices, span), up to the first with `enough` slices."""
+        if self.width % self.panel_width == 0:  # then the panels of neighbouring groups leave no gaps
+            yield from ((1, span) for span in _shares(self.groups)[1:] if self.groups % span == 0)
+        for slices in sorted({ceil_div(self.slice_panels, share) for share in _shares(self.slice_panels)}):
+            yield slices, 1
+            if slices >= enough:
+                break
 
 
 def _shares(total: int) -> list[int]:

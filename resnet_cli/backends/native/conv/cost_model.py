@@ -1,12 +1,12 @@
 """Choosing a convolution's algorithm and its cut into blocks and tasks, by an estimate of the time."""
 
-import math
 from functools import cache
 from operator import mul
 
 from resnet_cli.backends.base import ceil_div
 from resnet_cli.backends.native.conv.algorithm import Algorithm, Work
-from resnet_cli.backends.native.conv.direct import Depthwise, Direct
+from resnet_cli.backends.native.conv.depthwise import Depthwise
+from resnet_cli.backends.native.conv.direct import Direct
 from resnet_cli.backends.native.conv.sweep import Sweep
 from resnet_cli.backends.native.conv.winograd import Winograd
 from resnet_cli.backends.native.jit.target import Target
@@ -16,15 +16,25 @@ ALGORITHMS: list[type[Algorithm]] = [Direct, Winograd, Depthwise]
 # The prices only have to rank the choices. scripts/benchmarks/fit_cost_model.py fits them.
 CYCLES = Work(
     products=0.5,
-    product_tiles=1.25,
-    gradients=0.625,
-    gradient_tiles=1.5,
-    transforms=1.35,
-    staged=4.5,
-    fetched=0.5,
-    packed=1.5,
-    blocks=300,
+    stalls=0.27,
+    product_tiles=0.982,
+    weight_loads=0.183,
+    gradients=0.592,
+    gradient_tiles=0.849,
+    transforms=0.437,
+    rereads=1.66,
+    staged=11.2,
+    unfetched=6.06,
+    past_first_cache=1.15,
+    past_second_cache=1.07,
+    past_third_cache=10.4,
+    streamed_weights=1.45,
+    distant_weights=1.45,
+    packed=25.1,
+    blocks=182.0,
 )
+FIRST_CACHE_BYTES = 32 << 10
+THIRD_CACHE_RATIO = 8  # a thread's share of it, over its second cache
 
 
 def choices(sweep: Sweep, target: Target, threads: int) -> list[Algorithm]:
@@ -42,25 +52,34 @@ def cycles(algorithm: Algorithm, threads: int) -> float:
 
 def work(algorithm: Algorithm, threads: int) -> Work:
     """What the busiest thread does for the whole sweep, packing included."""
-    sweep, block = algorithm.sweep, algorithm.block_work
-    maps = algorithm.source.floats + algorithm.passes * algorithm.grid.floats
-    fetched = block.fetched + _fetched(algorithm, maps)
-    block = block._replace(staged=maps / algorithm.target.lanes, fetched=fetched, blocks=1)
+    sweep = algorithm.sweep
     # A thread that is held up delays the others by a fraction of one task.
     rounds = ceil_div(algorithm.tasks, threads) + (0.04 if threads > 1 else 0)
     blocks = rounds * ceil_div(algorithm.blocks, algorithm.parts)
     packed = algorithm.packed_floats * (sweep.product + algorithm.parts * sweep.gradient) / threads
-    return Work(*(count * blocks for count in block))._replace(packed=packed)
+    whole = Work(*(count * blocks for count in _block_work(algorithm)))
+    return whole._replace(packed=packed / algorithm.target.lanes)
 
 
-def _fetched(algorithm: Algorithm, maps: int) -> float:
-    """The floats that a block waits for, of its `maps`, its scratch space and its weights."""
+def _block_work(algorithm: Algorithm) -> Work:
+    lanes, second = algorithm.target.lanes, algorithm.target.cache_bytes
+    third = THIRD_CACHE_RATIO * second
+    source, grids = algorithm.source.floats / lanes, algorithm.passes * algorithm.grid.floats / lanes
+    scratch, weights = algorithm.scratch_floats / lanes, algorithm.passes * algorithm.slice_floats / lanes
+    unfetched = (0 if algorithm.reads_whole_pixels else source) + (0 if algorithm.pieces == 1 else grids)
 
-    def overflow(floats: int, caches: float) -> float:  # how many times it doubles past so many caches
-        return max(0, math.log2(4 * floats / (caches * algorithm.target.cache_bytes)))
+    def overflow(vectors: float, cache_bytes: int) -> float:
+        """The share that misses a cache. Conflicts begin when it is half full."""
+        return max(0, 1 - cache_bytes / 2 / (4 * lanes * vectors))
 
-    scratch, weights = algorithm.scratch_floats, algorithm.passes * algorithm.slice_floats
-    evicted = min(1, overflow(scratch + maps, 1 / 2) / 2)
-    late = algorithm.sliced_waits if algorithm.slices > 1 else evicted
-    streamed = algorithm.streams_weights / 16 + overflow(weights, 8) / 4
-    return maps * late + scratch * overflow(scratch, 4) + weights * streamed
+    in_use = scratch + source + grids  # the maps pass through the cache too
+    return algorithm.block_work._replace(
+        staged=source + grids,
+        unfetched=unfetched,
+        past_first_cache=scratch * overflow(scratch, FIRST_CACHE_BYTES),
+        past_second_cache=scratch * overflow(in_use, second),
+        past_third_cache=scratch * overflow(in_use + weights, third),
+        streamed_weights=weights * overflow(in_use + weights, second),
+        distant_weights=weights * overflow(in_use + weights, third),
+        blocks=1,
+    )

@@ -1,18 +1,19 @@
 """The convolution kernel: for each block, stage the operands, run the algorithm and finish the product."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
 from resnet_cli.backends.base import ceil_div
 from resnet_cli.backends.fusion import Formulas
 from resnet_cli.backends.native.conv.algorithm import Algorithm, Block, Region
-from resnet_cli.backends.native.conv.direct import Depthwise
-from resnet_cli.backends.native.conv.prefetch import Prefetcher
+from resnet_cli.backends.native.conv.depthwise import Depthwise
+from resnet_cli.backends.native.conv.prefetch import STAGING_SLOTS, Prefetcher
 from resnet_cli.backends.native.conv.sweep import Axis
 from resnet_cli.backends.native.jit.compiler import Kernel
 from resnet_cli.backends.native.jit.trace import Index, Pointer, Trace, Value
-from resnet_cli.backends.native.kernels.formulas import Channels, Column, Epilogue, columns
-from resnet_cli.ops.formula import Expr
+from resnet_cli.backends.native.kernels.formulas import Channels, Column, Epilogue, columns, run_length
+from resnet_cli.ops.formula import Expr, operand_keys
 
 
 @dataclass(frozen=True)
@@ -55,30 +56,74 @@ class Convolve(Kernel):
 
         start, stop = part * algorithm.blocks // self.parts, (part + 1) * algorithm.blocks // self.parts
         for index in map(t.integer, t.range(start, stop)):
+            prefetch = self._prefetcher(t, index)
             image = index // algorithm.bands * algorithm.images
             cell = index % algorithm.bands * algorithm.rows
-            staging = _Staging(t, sweep.batch, image, cell * (sweep.y.step * sweep.y.skip), sweep.y, sweep.x)
+            staging = _Staging(
+                t, prefetch, sweep.batch, image, cell * (sweep.y.step * sweep.y.skip), sweep.y, sweep.x
+            )
             staging.fill(source, algorithm.source, self.formulas.prologue[0], source_channels)
             if sweep.gradient:
                 y, x = Axis(sweep.y.grid, sweep.y.grid), Axis(sweep.x.grid, sweep.x.grid)
-                staging = _Staging(t, sweep.batch, image, cell * sweep.y.phases, y, x)
+                staging = _Staging(t, prefetch, sweep.batch, image, cell * sweep.y.phases, y, x)
                 staging.fill(grid, algorithm.grid, self.formulas.prologue[1], channels)
-            prefetch = Prefetcher(t, self.formulas, algorithm, index)
             algorithm.compute(t, Block(source, grid, workspace, weights, gradient, index > start, prefetch))
             if sweep.product:
                 self._finish(t, epilogue, grid, image, cell * sweep.y.phases)
 
     def _channels(self, t: Trace, piece: Value) -> tuple[Channels, Channels]:
-        """The channels of the source and of the grid for one slice of one group."""
-        algorithm, depth, width = self.algorithm, self.algorithm.sweep.depth, self.algorithm.width
-        group, first = piece // algorithm.slices, piece % algorithm.slices * algorithm.slice_width
-        count: Index = width // algorithm.slices
+        """The channels of the source and of the grid for one task."""
+        algorithm, depth, width = self.algorithm, self.algorithm.depth, self.algorithm.width
+        group = piece // algorithm.slices * algorithm.span
+        first = piece % algorithm.slices * algorithm.slice_width
+        count: Index = width * algorithm.span // algorithm.slices
         if algorithm.slices > 1 and width % algorithm.slice_width:
             count = t.minimum(width - first, algorithm.slice_width)
         grid = Channels(algorithm.groups * width, group * width + first, count, width % t.lanes > 0)
         if isinstance(algorithm, Depthwise):
             return grid, grid
-        return Channels(algorithm.groups * depth, group * depth, depth, depth % t.lanes > 0), grid
+        count = algorithm.source_channels
+        return Channels(algorithm.groups * depth, group * depth, count, count % t.lanes > 0), grid
+
+    def _prefetcher(self, t: Trace, block: Value) -> Prefetcher:
+        """For what finishing `block`, and staging the next one, will touch.
+
+        A map of which a task needs only a part of each pixel, or only some pixels, is left to the processor.
+        """
+        algorithm, sweep, y = self.algorithm, self.algorithm.sweep, self.algorithm.sweep.y
+        prefetch, slots = Prefetcher(t), algorithm.block_slots + self._staged_vectors * STAGING_SLOTS
+
+        def starts(places: set[int], block: Value, height: int, band: int, row_floats: int) -> list[Pointer]:
+            row = block // algorithm.bands * (algorithm.images * height) + block % algorithm.bands * band
+            return [t.operand(place) + row * row_floats for place in sorted(places)]
+
+        if algorithm.reads_whole_pixels and y.skip == 1:
+            band, row = algorithm.rows * y.step, sweep.x.source * sweep.groups * sweep.depth
+            shared = max(0, algorithm.source.rows + y.origin - band) if algorithm.bands > 1 else 0
+            sources = starts(_maps(self.formulas.prologue[:1]), block + 1, y.source, band, row)
+            floats = algorithm.images * min(band, y.source) * row
+            prefetch = prefetch.also([start + shared * row for start in sources], floats, slots)
+        if algorithm.pieces == 1:
+            band, row = algorithm.grid.rows, sweep.x.grid * sweep.groups * sweep.width
+            staged = _maps(self.formulas.prologue[1:])
+            finished = _maps(self.formulas.epilogue) - staged | {place for place, _ in self.formulas.stores}
+            grids = starts(finished, block, y.grid, band, row) + starts(staged, block + 1, y.grid, band, row)
+            prefetch = prefetch.also(grids, algorithm.images * min(band, y.grid) * row, slots)
+        return prefetch
+
+    @property
+    def _staged_vectors(self) -> int:
+        """Of a block, without its padding."""
+        algorithm, y, x = self.algorithm, self.algorithm.sweep.y, self.algorithm.sweep.x
+        pixels = min(algorithm.source.rows, y.source // y.skip) * min(
+            algorithm.source.columns, x.source // x.skip
+        )
+        vectors = pixels * algorithm.target.vectors(algorithm.source_channels)
+        if algorithm.sweep.gradient:
+            vectors += (
+                min(algorithm.grid.rows, y.grid) * x.grid * algorithm.target.vectors(algorithm.slice_width)
+            )
+        return algorithm.images * vectors
 
     def _finish(self, t: Trace, epilogue: Epilogue, grid: Pointer, first_image: Value, top: Value) -> None:
         sweep, region = self.algorithm.sweep, self.algorithm.grid
@@ -97,6 +142,7 @@ class _Staging:
     """Computes a block of a map into scratch space, with zeros wherever the block lies outside the map."""
 
     t: Trace
+    prefetch: Prefetcher
     batch: int
     first_image: Value
     top: Value  # the block's first row, less the axis's origin
@@ -117,6 +163,7 @@ class _Staging:
                 with t.when(inside):
                     first = (n * y.source + at) * x.source + (x.origin + left * x.skip)
                     for column, run in columns(t, [expr], channels, right - left):
+                        self.prefetch.advance(min(run_length(channels), right - left) * STAGING_SLOTS)
                         for pixel in run:
                             (value,) = column.at(first + pixel * x.skip)
                             value = t.where(column.mask, value, 0) if column.mask else value
@@ -126,3 +173,7 @@ class _Staging:
     def _clear(self, line: Pointer, start: Index, stop: Index) -> None:
         for offset in self.t.range(start, stop, self.t.lanes):
             line[offset] = self.t.constant(0)
+
+
+def _maps(exprs: Iterable[Expr]) -> set[int]:
+    return {slot.place for slot in operand_keys(exprs) if slot.span == "element"}

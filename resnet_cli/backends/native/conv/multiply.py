@@ -38,6 +38,7 @@ class Tile:
         t.vacate_registers()  # or LLVM may keep some constant in one, and spill an accumulator instead
         self.rows, self.offsets = rows, range(0, vectors * t.lanes, t.lanes)
         self.cells = [[Variable(t.constant(0)) for _ in self.offsets] for _ in rows]
+        self.size = len(rows) * vectors
         if resume:
             with t.when(resume):
                 for address, cell in self._places():
@@ -50,13 +51,6 @@ class Tile:
             scalar = address.broadcast()
             for cell, vector in zip(cells, vectors, strict=True):
                 cell.value += scalar * vector
-
-    def add_products(self, rows: Sequence[Pointer], row: Pointer) -> None:
-        """Add each of `rows` times `row`, lane by lane."""
-        vectors = [row[offset] for offset in self.offsets]
-        for cells, address in zip(self.cells, rows, strict=True):
-            for cell, vector, offset in zip(cells, vectors, self.offsets, strict=True):
-                cell.value += address[offset] * vector
 
     def store(self) -> None:
         for address, cell in self._places():

@@ -1,45 +1,59 @@
-"""Prefetching: a block's arithmetic hides the time that memory needs to deliver the next block."""
+"""Prefetching: arithmetic hides the time that memory needs to deliver what comes next.
 
-from collections.abc import Iterable
+Processors drop the prefetches of a long burst, so they are spread evenly over the work. Work is counted in
+slots, each the time of one vector multiply-add.
+"""
 
-from resnet_cli.backends.base import ceil_div
-from resnet_cli.backends.fusion import Formulas
-from resnet_cli.backends.native.conv.algorithm import Algorithm
-from resnet_cli.backends.native.jit.trace import Pointer, Trace, Value, Variable
-from resnet_cli.ops.formula import Expr, operand_keys
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from resnet_cli.backends.native.jit.trace import LINE, Index, Pointer, Trace, Variable
+
+TRANSFORM_SLOTS = 2  # for a load or a store in Winograd's transforms
+STAGING_SLOTS = 8  # for a vector that goes into scratch space
+LONGEST_BURST = 6  # cache lines
+
+
+class _Stream(NamedTuple):
+    starts: Sequence[Pointer]
+    floats_per_slot: float
+    position: Variable
 
 
 class Prefetcher:
-    """Each call asks for a few more lines of what finishing `block`, and staging the next one, will touch."""
+    def __init__(self, t: Trace, streams: Sequence[_Stream] = ()) -> None:
+        self._t, self._streams = t, streams
 
-    def __init__(self, t: Trace, formulas: Formulas, algorithm: Algorithm, block: Value) -> None:
-        self.t, self.algorithm, self.calls = t, algorithm, Variable(t.integer(0))
-        self.streams: list[tuple[Pointer, int]] = []  # where each map's rows start, and the floats per call
-        sweep, y = algorithm.sweep, algorithm.sweep.y
-        if algorithm.groups * algorithm.slices == 1:  # else a task needs only a part of each pixel
-            source, grid_map = _maps(formulas.prologue[:1]), _maps(formulas.prologue[1:])
-            finished = _maps(formulas.epilogue) - grid_map | {place for place, _ in formulas.stores}
-            row = sweep.x.grid * sweep.groups * sweep.width
-            self._add(finished, block, y.grid, algorithm.grid.rows, algorithm.grid.rows, row)
-            self._add(grid_map, block + 1, y.grid, algorithm.grid.rows, algorithm.grid.rows, row)
-            if y.skip == 1:
-                row = sweep.x.source * sweep.groups * sweep.depth
-                band, rows = algorithm.rows * y.step, algorithm.source.rows + y.origin
-                self._add(source, block + 1, y.source, band, rows, row)
+    def also(self, starts: Sequence[Pointer], floats: int, slots: float) -> Prefetcher:
+        """One that also fetches `floats` from each of `starts`, in the course of so many `slots`."""
+        stream = _Stream(starts, floats / slots, Variable(self._t.integer(0)))
+        return Prefetcher(self._t, [*self._streams, stream]) if starts else self
 
-    def __call__(self) -> None:
-        for start, share in self.streams:
-            (start + self.calls.value * share).prefetch(share)
-        self.calls.value += 1
+    def advance(self, slots: float) -> None:
+        """Fetch the share of work that takes `slots`."""
+        for stream in self._streams:
+            self._advance(stream, slots)
 
-    def _add(
-        self, places: set[int], block: Value, height: int, band: int, rows: int, row_floats: int
-    ) -> None:
-        images, bands = self.algorithm.images, self.algorithm.bands
-        first = block // bands * (images * height) + block % bands * band
-        share = ceil_div(images * min(rows, height) * row_floats, self.algorithm.register_tiles)
-        self.streams += [(self.t.operand(place) + first * row_floats, share) for place in sorted(places)]
+    def unrolled(self, count: int, copies: int, slots: float) -> Iterator[tuple[Index, int]]:
+        """Like `Trace.unrolled`, for steps of `slots` each. A slow stream stays out of the loop."""
+        inside = []
+        for stream in self._streams:
+            if len(stream.starts) * stream.floats_per_slot * slots * count > LONGEST_BURST * LINE:
+                inside.append(stream)
+            else:
+                self._advance(stream, slots * count)
+        for base, offset in self._t.unrolled(count, copies):
+            if offset == 0:
+                steps = count - base if isinstance(base, int) else copies
+                Prefetcher(self._t, inside).advance(slots * min(steps, copies))
+            yield base, offset
 
-
-def _maps(exprs: Iterable[Expr]) -> set[int]:
-    return {slot.place for slot in operand_keys(exprs) if slot.span == "element"}
+    def _advance(self, stream: _Stream, slots: float) -> None:
+        floats, position = math.ceil(stream.floats_per_slot * slots), stream.position.value
+        for start in stream.starts:
+            (start + position).prefetch(floats)
+        stream.position.value = position + floats
+        self._t.keep_order()  # or LLVM hoists all the loads that follow, and spills them

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from resnet_cli.backends.base import ceil_div
 from resnet_cli.backends.native.conv.algorithm import Algorithm
-from resnet_cli.backends.native.conv.direct import Depthwise
+from resnet_cli.backends.native.conv.depthwise import Depthwise
 from resnet_cli.backends.native.jit.compiler import Kernel
 from resnet_cli.backends.native.jit.trace import LINE, Index, Mask, Pointer, Trace, Value, Variable
 from resnet_cli.backends.native.kernels.pointwise import tasks_for
@@ -26,11 +26,11 @@ def transposed(t: Trace, rows: Sequence[Value]) -> Sequence[Value]:
 
 
 class Square(NamedTuple):
-    """Up to lanes x lanes values of (outputs, inputs) for every tap."""
+    """Up to lanes x lanes values of a group's (outputs, inputs), for every tap."""
 
-    weights: Pointer  # its first value among the weights, which are (outputs, taps, inputs)
-    outputs: Index
-    mask: Mask  # of its inputs
+    weights: Pointer  # the group's first row; the weights are (outputs, taps, inputs)
+    row: Index
+    column: Index
     packed: Index  # its first value in the first plane
     depth: Index
 
@@ -55,43 +55,55 @@ class Repacking(Kernel):
     @property
     def matrix(self) -> tuple[int, int]:
         """A group's (outputs, inputs)."""
-        depth, width = self.algorithm.sweep.depth, self.algorithm.width
+        depth, width = self.algorithm.depth, self.algorithm.width
         return (depth, width) if self.n_is_inputs else (width, depth)
+
+    @property
+    def stored_inputs(self) -> int:
+        """Those that a row of the weights has for one tap. A bundle's other inputs are zero."""
+        return self.matrix[1] // self.algorithm.bundle
 
     def squares(self, t: Trace) -> Iterator[Square]:
         """This task's squares, in the order of the panels, which are the larger side."""
-        algorithm, (outputs, inputs), lanes = self.algorithm, self.matrix, t.lanes
-        steps, panels = ceil_div(algorithm.sweep.depth, lanes), algorithm.slices * algorithm.slice_panels
-        count, row_floats = algorithm.groups * panels * steps, algorithm.sweep.taps * inputs
+        algorithm, lanes = self.algorithm, t.lanes
+        steps = ceil_div(algorithm.depth, lanes)
+        panels = algorithm.slices * algorithm.slice_panels // algorithm.span  # of a group
+        count, group_floats = algorithm.groups * panels * steps, self.matrix[0] * self._row_floats
         start, stop = t.task * count // self.tasks, (t.task + 1) * count // self.tasks
         for index in map(t.integer, t.range(start, stop)):
             panel, k = index // steps, index % steps * lanes
             first = panel % panels * algorithm.panel_width
             for n in t.range(first, t.minimum(first + algorithm.panel_width, algorithm.width), lanes):
                 row, column = (k, n) if self.n_is_inputs else (n, k)
-                yield Square(
-                    weights=t.argument("weights") + (panel // panels * outputs + row) * row_floats + column,
-                    outputs=t.minimum(t.integer(outputs - row), lanes),
-                    mask=t.lanes_between(0, inputs - column) if inputs % lanes else None,
-                    packed=panel * algorithm.panel_floats + k * algorithm.panel_width + (n - first),
-                    depth=t.minimum(algorithm.sweep.depth - k, lanes),
-                )
+                weights = t.argument("weights") + panel // panels * group_floats
+                packed = panel * algorithm.panel_floats + k * algorithm.panel_width + (n - first)
+                yield Square(weights, row, column, packed, t.minimum(algorithm.depth - k, lanes))
 
-    def rows(self, t: Trace, square: Square, weights: Pointer) -> Iterator[tuple[Pointer, Index]]:
-        """Each row's address among the weights, and its offset in the buffer."""
-        row_floats = self.algorithm.sweep.taps * self.matrix[1]
-        for row in t.range(0, square.outputs):
-            address = weights + row * row_floats
-            (address + (t.lanes * row_floats if self.n_is_inputs else LINE)).prefetch(1)  # for a later square
-            yield address, row * t.lanes
+    @property
+    def _row_floats(self) -> int:
+        return self.algorithm.sweep.taps * self.stored_inputs
 
-    def taps(self, t: Trace, square: Square, buffer: Pointer) -> Iterator[tuple[Pointer, Pointer]]:
-        """Each tap's first value among the weights, and its place in the buffer."""
-        algorithm = self.algorithm
-        width = algorithm.sweep.x.kernel
-        places = t.table([row.place * width + column.place for row, column in algorithm.taps])
-        for tap in t.range(0, algorithm.sweep.taps):
-            yield square.weights + places(tap) * self.matrix[1], buffer + tap * t.lanes**2
+    def rows(self, t: Trace, square: Square, tap: Index) -> Iterator[tuple[Pointer, Mask, Index]]:
+        """Each row's address among the weights, the lanes that are there, and its offset in the buffer."""
+        outputs, inputs, bundle = self.matrix[0], self.stored_inputs, self.algorithm.bundle
+        for step in t.range(0, t.minimum(t.integer(outputs - square.row), t.lanes)):
+            row = square.row + step
+            first_lane = (row // (outputs // bundle) * inputs if bundle > 1 else 0) - square.column
+            address = square.weights + row * self._row_floats + (tap * inputs - first_lane)
+            (address + (t.lanes * self._row_floats if self.n_is_inputs else LINE)).prefetch(1)  # for later
+            is_whole = bundle == 1 and inputs % t.lanes == 0
+            yield (
+                address,
+                None if is_whole else t.lanes_between(first_lane, first_lane + inputs),
+                step * t.lanes,
+            )
+
+    def taps(self, t: Trace, buffer: Pointer) -> Iterator[tuple[Index, Pointer]]:
+        """Each tap's place in the kernel, and its square in the buffer."""
+        width = self.algorithm.sweep.x.kernel
+        places = t.table([row.place * width + column.place for row, column in self.algorithm.taps])
+        for tap in t.range(0, self.algorithm.sweep.taps):
+            yield places(tap), buffer + tap * t.lanes**2
 
     def turn(self, t: Trace, values: Pointer) -> None:
         """Between (outputs, inputs) and (k, n)."""
@@ -108,9 +120,9 @@ class Pack(Repacking):
         algorithm, taps = self.algorithm, self.algorithm.sweep.taps
         buffer = t.buffer(taps * t.lanes**2)
         for square in self.squares(t):
-            for weights, values in self.taps(t, square, buffer):
-                for address, offset in self.rows(t, square, weights):
-                    values[offset] = address.load(square.mask)
+            for place, values in self.taps(t, buffer):
+                for address, mask, offset in self.rows(t, square, place):
+                    values[offset] = address.load(mask)
                 self.turn(t, values)
             for k in t.range(0, square.depth):
                 panel = t.argument("panels") + square.packed + k * algorithm.panel_width
@@ -139,7 +151,7 @@ class Unpack(Repacking):
                         total.value += value
                 for tap, total in enumerate(totals):
                     (buffer + k * t.lanes)[tap * t.lanes**2] = total.value
-            for weights, values in self.taps(t, square, buffer):
+            for place, values in self.taps(t, buffer):
                 self.turn(t, values)
-                for address, offset in self.rows(t, square, weights):
-                    address.store(values[offset], square.mask)
+                for address, mask, offset in self.rows(t, square, place):
+                    address.store(values[offset], mask)

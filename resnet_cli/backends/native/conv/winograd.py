@@ -7,19 +7,19 @@ element of the middle square is a plane, in which the sum over k is a product of
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from resnet_cli.backends.base import ceil_div, round_up
+from resnet_cli.backends.base import round_up
 from resnet_cli.backends.native.conv.algorithm import Algorithm, Block, Region, Work, padded_pitch
 from resnet_cli.backends.native.conv.multiply import Tile, row_blocks
-from resnet_cli.backends.native.conv.sweep import Sweep, Tap
+from resnet_cli.backends.native.conv.prefetch import TRANSFORM_SLOTS, Prefetcher
+from resnet_cli.backends.native.conv.sweep import Sweep
 from resnet_cli.backends.native.conv.toom_cook import POINTS, Matrices, matrices, strands, transform
-from resnet_cli.backends.native.jit.trace import LINE, Pointer, Trace, Value
+from resnet_cli.backends.native.jit.trace import LINE, Index, Pointer, Trace, Value
 from resnet_cli.ops.graph import Array
 
 MOST_PLANES = 128  # bounds the size of the unrolled transforms
@@ -59,7 +59,7 @@ class Winograd(Algorithm):
 
     @property
     def source_pitch(self) -> int:
-        return padded_pitch(round_up(self.sweep.depth, self.target.lanes))
+        return padded_pitch(round_up(self.source_channels, self.target.lanes))
 
     @property
     def workspace_floats(self) -> int:
@@ -67,20 +67,15 @@ class Winograd(Algorithm):
 
     @property
     def block_work(self) -> Work:
-        def moves(rows: Array, columns: Array) -> int:  # loads and stores, spills included
-            return int(self.planes + (len(rows) + rows.shape[1]) * columns.shape[1])
-
         y, x = self._axes
-        windows = self.target.vectors(self.sweep.depth) * moves(y.window, x.window)
-        results = self.passes * self.target.vectors(self.slice_width) * moves(y.results, x.results)
-        work = self.multiplying_work(self.tiles, self.sweep.depth)
+        windows = self.target.vectors(self.source_channels) * self._moves(y.window, x.window)
+        results = self.passes * self.target.vectors(self.slice_width) * self._moves(y.results, x.results)
+        work = self.multiplying_work(self.tiles, self.depth)
         return work._replace(transforms=self.tiles * (windows + results))
 
-    @property
-    def register_tiles(self) -> int:
-        product = self.sweep.product * ceil_div(self.tiles, self.tile[0])
-        gradient = self.sweep.gradient * ceil_div(self.sweep.depth, self.tile[0])
-        return self.planes * self.slice_panels * (product + gradient)
+    def _moves(self, rows: Array, columns: Array) -> int:
+        """The loads and stores of one transform, spills included."""
+        return int(self.planes + (len(rows) + rows.shape[1]) * columns.shape[1])
 
     def pack(self, taps: Sequence[Value]) -> Sequence[Value]:
         y, x = self._axes
@@ -90,53 +85,61 @@ class Winograd(Algorithm):
         y, x = self._axes
         return _transformed(y.weights.T, x.weights.T, planes)
 
-    @cached_property
-    def taps(self) -> list[tuple[Tap, Tap]]:
-        return list(itertools.product(self.sweep.y.taps, self.sweep.x.taps))
-
     def compute(self, t: Trace, block: Block) -> None:
         (y, x), sweep = self._axes, self.sweep
         windows, results = block.workspace, block.workspace + self.planes * self._plane(self.source)
-        for pixels, planes in self._squares(t, self.source, sweep.depth, block.source, windows):
+        for pixels, planes in self._squares(t, self.source, self.source_channels, block.source, windows):
+            block.prefetch.advance(self._moves(y.window, x.window) * TRANSFORM_SLOTS)
             transform(y.window, x.window, pixels.load, planes.store)
         if sweep.gradient:
             for pixels, planes in self._squares(t, self.grid, self.slice_width, block.grid, results):
+                block.prefetch.advance(self._moves(y.results, x.results) * TRANSFORM_SLOTS)
                 transform(y.results, x.results, pixels.load, planes.store)
-        for plane in t.range(0, self.planes):
-            for panel in t.range(0, self.slice_panels):
-                left = windows + plane * self._plane(self.source)
-                right = results + plane * self._plane(self.grid) + panel * self.panel_width
-                matrix = panel * self.panel_floats + plane * self.plane_floats
-                if sweep.gradient:
-                    self._add_gradient(t, block, left, right, block.gradient + matrix)
-                if sweep.product:
-                    self._multiply(t, block, left, block.weights + matrix, right)
+        for index in t.range(0, self.planes * self.slice_panels):
+            plane, panel = index // self.slice_panels, index % self.slice_panels
+            left = windows + plane * self._plane(self.source) + self.first_channel(panel)
+            right = results + plane * self._plane(self.grid) + panel * self.panel_width
+            slots = self.passes * self.tiles * self.depth * self.tile[1]
+            prefetch = self.prefetching_weights(block, self._matrix(index + 1), self.plane_floats, slots)
+            if sweep.gradient:
+                self._add_gradient(
+                    t, prefetch, left, right, block.gradient + self._matrix(index), block.resume
+                )
+            if sweep.product:
+                self._multiply(t, prefetch, left, block.weights + self._matrix(index), right)
         if sweep.product:
             for pixels, planes in self._squares(t, self.grid, self.slice_width, block.grid, results):
+                block.prefetch.advance(self._moves(y.results, x.results) * TRANSFORM_SLOTS)
                 transform(y.results.T, x.results.T, planes.load, pixels.store)
 
+    def _matrix(self, index: Index) -> Index:
+        """Where the weights are for the `index`-th product. The panels of one plane come in a row."""
+        return index % self.slice_panels * self.panel_floats + index // self.slice_panels * self.plane_floats
+
     def _multiply(
-        self, t: Trace, block: Block, windows: Pointer, weights: Pointer, products: Pointer
+        self, t: Trace, prefetch: Prefetcher, windows: Pointer, weights: Pointer, products: Pointer
     ) -> None:
         for first, rows in row_blocks(t, self.tiles, self.tile[0]):
-            block.prefetch()
             out, left = products + first * self.grid.pitch, windows + first * self.source.pitch
             tile = Tile(t, [out + row * self.grid.pitch for row in range(rows)], self.tile[1])
-            for base, k in t.unrolled(self.sweep.depth, 4):
+            for base, k in prefetch.unrolled(self.depth, 4, tile.size):
                 column, weight_row = left + base, weights + base * self.panel_width + k * self.panel_width
                 tile.add_outer([column + (row * self.source.pitch + k) for row in range(rows)], weight_row)
             tile.store()
 
     def _add_gradient(
-        self, t: Trace, block: Block, windows: Pointer, maps: Pointer, gradient: Pointer
+        self,
+        t: Trace,
+        prefetch: Prefetcher,
+        windows: Pointer,
+        maps: Pointer,
+        gradient: Pointer,
+        resume: Value,
     ) -> None:
-        for k, rows in row_blocks(t, self.sweep.depth, self.tile[0]):
-            block.prefetch()
+        for k, rows in row_blocks(t, self.depth, self.tile[0]):
             sums = gradient + k * self.panel_width
-            if self.streams_weights:
-                (sums + self.panel_floats).prefetch(rows * self.panel_width)  # the next panel's
-            tile = Tile(t, [sums + row * self.panel_width for row in range(rows)], self.tile[1], block.resume)
-            for base, index in t.unrolled(self.tiles, 2):
+            tile = Tile(t, [sums + row * self.panel_width for row in range(rows)], self.tile[1], resume)
+            for base, index in prefetch.unrolled(self.tiles, 2, tile.size):
                 column = windows + k + base * self.source.pitch
                 pixels = maps + base * self.grid.pitch + index * self.grid.pitch
                 tile.add_outer([column + (index * self.source.pitch + row) for row in range(rows)], pixels)

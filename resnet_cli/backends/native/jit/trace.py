@@ -68,6 +68,10 @@ class Value:
     __lshift__, __rshift__, signed_shift = _arithmetic("shl"), _arithmetic("lshr"), _arithmetic("ashr")
     __lt__, __le__, __gt__, __ge__, equals = map(_comparison, ("lt", "le", "gt", "ge", "eq"))
 
+    @property
+    def is_constant(self) -> bool:
+        return not self.name.startswith("%")
+
     def derived(self, instruction: str, element: str = "") -> Value:
         """The result of an instruction, with as many lanes as this value and by default its type."""
         return Value(self.trace, self.trace.emit(instruction), element or self.element, self.is_vector)
@@ -151,7 +155,7 @@ class Pointer:
     def prefetch(self, floats: int) -> None:
         """Ask for the next `floats` in the second-level cache. Any address is safe."""
         t = self.trace
-        for line in t.range(0, floats, LINE):
+        for line in range(0, floats, LINE) if floats <= 4 * LINE else t.range(0, floats, LINE):
             t.do(t.call("void", "prefetch.p0", (self + line).address(), "i32 0", "i32 2", "i32 1"))
 
 
@@ -191,7 +195,8 @@ class Trace:
         self._body: list[str] = []
 
     def finish(self) -> str:
-        head = f"define void @{self._name}(ptr %arguments, i64 %task, i64 %thread) nounwind {{"
+        attributes = 'nounwind "probe-stack"="inline-asm"'  # or a large buffer needs a helper of the system's
+        head = f"define void @{self._name}(ptr %arguments, i64 %task, i64 %thread) {attributes} {{"
         lines = [*self._globals.values(), head, *self._entry, "br label %start", "start:", *self._body]
         return "\n".join(lines) + "\nret void\n}\n"
 
@@ -293,6 +298,10 @@ class Trace:
         family = "xmm" if self.target.is_x86 else "v"
         clobbered = ",".join(f"~{{{family}{number}}}" for number in range(self.target.registers))
         self.do(f'call void asm sideeffect "", "{clobbered}"()')
+
+    def keep_order(self) -> None:
+        """Let no memory access move across this point. It costs no instruction."""
+        self.do('call void asm sideeffect "", "~{memory}"()')
 
     def integer(self, index: Index) -> Value:
         return index if isinstance(index, Value) else Value(self, str(index), I64, False)

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -12,6 +13,15 @@ from resnet_cli.backends.lowering import sum_pitch
 from resnet_cli.backends.native.jit import elementary
 from resnet_cli.backends.native.jit.trace import F32, F64, Index, Mask, Pointer, Trace, Value, Variable
 from resnet_cli.ops.formula import Expr, evaluate, operand_keys
+
+
+def _extreme(choose: Callable[[Trace, Value, Value], Value], a: Value, b: Value) -> Value:
+    """NaN if either is, as in NumPy. `choose` passes on only its first operand's, which is free."""
+    t = a.trace
+    if a.is_constant:
+        return choose(t, b, a)
+    return choose(t, a, b) if b.is_constant else t.where(b.equals(b), choose(t, a, b), b)
+
 
 FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "add": operator.add,
@@ -30,8 +40,8 @@ FUNCTIONS: Mapping[str, Callable[..., Value]] = {
     "sigmoid": elementary.sigmoid,
     "erf": elementary.erf,
     "where": lambda condition, a, b: a.trace.where(condition, a, b),
-    "maximum": lambda a, b: a.trace.maximum(a, b),
-    "minimum": lambda a, b: a.trace.minimum(a, b),
+    "maximum": partial(_extreme, Trace.maximum),
+    "minimum": partial(_extreme, Trace.minimum),
 }
 
 
@@ -80,14 +90,16 @@ class Column:
         return evaluate(self.exprs, load, apply)
 
 
+def run_length(channels: Channels) -> int:
+    """Per-channel operands and sums stay in registers for a run, but memory prefers short ones."""
+    return min(max(256 // channels.total, 8), 16)
+
+
 def columns(
     t: Trace, exprs: Sequence[Expr], channels: Channels, pixels: Index
 ) -> Iterator[tuple[Column, Iterator[Index]]]:
-    """Cover `pixels` neighbouring pixels: short runs of them, one column of channels at a time.
-
-    Per-channel operands and sums stay in registers for a run, but a long one would defeat the prefetcher.
-    """
-    run = min(max(256 // channels.total, 4), 16)
+    """Cover `pixels` neighbouring pixels: short runs of them, one column of channels at a time."""
+    run = run_length(channels)
     for start in t.range(0, pixels, run):
         stop = pixels if isinstance(start, int) else t.minimum(start + run, pixels)
         for offset, mask in t.vectors(channels.count, channels.ragged):
