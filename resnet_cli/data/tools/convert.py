@@ -93,27 +93,14 @@ def convert(source: Source, target: Path, options: Conversion, advance: Advance)
 def _record(
     source: Source, options: Conversion, place: int, index: int, sample: Sample, label: int
 ) -> Record:
-    with source.blaming(index):
-        decode = Decoder(
-            1 if options.gray else 3,
-            bgr=True,
-            size=options.size,
-            pixel_range=options.pixel_range,
-            fill_transparent=True,
-        )
-        pixels = decode(sample)
-    rgb = source.order == pb.RGB
+    file, rgb = source.file_of(index), source.order == pb.RGB
     as_cifar = rgb and not (options.size or options.encoding or source.size > 100_000)
-    if rgb and not as_cifar:
-        pixels = pixels[..., ::-1]
-    file, datum = source.file_of(index), pb.Datum(label=label, encoded=bool(options.encoding))
-    if not options.encoding:
-        datum.height, datum.width, datum.channels = pixels.shape
-        datum.data = np.ascontiguousarray(pixels.transpose(2, 0, 1)).tobytes()
-    elif file and not options.size and _is_encoded_so(file, options.encoding, options.gray):
-        datum.data = file.read_bytes()  # as Caffe does; compressing a JPEG again would lose detail
-    else:
-        datum.data = _encoded(pixels[..., ::-1], options.encoding)
+    with source.blaming(index):
+        if file and (content := _content_if_fit(file, options)):
+            datum = pb.Datum(data=content, encoded=True)
+        else:
+            datum = _datum(sample, options, swap_channels=rgb and not as_cifar)
+    datum.label = label
     # The keys are those of Caffe's converters, by which readers tell the channel order.
     key = b"%05d" % place if as_cifar else b"%08d" % place
     if file or (rgb and not as_cifar):
@@ -121,16 +108,38 @@ def _record(
     return key, datum.SerializeToString()
 
 
-def _is_encoded_so(file: Path, encoding: str, gray: bool) -> bool:
-    """Whether the file has the wanted format and channels, and needs no turning."""
+def _datum(sample: Sample, options: Conversion, swap_channels: bool) -> pb.Datum:
+    decode = Decoder(
+        1 if options.gray else 3,
+        bgr=True,
+        size=options.size,
+        pixel_range=options.pixel_range,
+        fill_transparent=True,
+    )
+    pixels = decode(sample)[..., ::-1] if swap_channels else decode(sample)
+    if options.encoding:
+        return pb.Datum(data=_encoded(pixels[..., ::-1], options.encoding), encoded=True)
+    height, width, channels = pixels.shape
+    planes = np.ascontiguousarray(pixels.transpose(2, 0, 1))
+    return pb.Datum(channels=channels, height=height, width=width, data=planes.tobytes(), encoded=False)
+
+
+def _content_if_fit(file: Path, options: Conversion) -> bytes | None:
+    """A file that needs no change is stored as it is, as in Caffe. Compressing it again would lose detail."""
+    if not options.encoding or options.size:
+        return None
     with pictures.opened(file) as image:
-        return (
-            image.format == _FORMATS[encoding]
-            and image.mode == ("L" if gray else "RGB")
-            and "transparency" not in image.info
-            and pictures.deep_values(image, file) is None
-            and pictures.exif_turn(image) is None
-        )
+        if (
+            image.format != _FORMATS[options.encoding]
+            or image.mode != ("L" if options.gray else "RGB")
+            or "transparency" in image.info
+            or pictures.deep_values(image, file) is not None
+            or pictures.exif_turn(image) is not None
+        ):
+            return None
+        image.draft(image.mode, (1, 1))  # decoding it small is enough to find damage
+        image.load()
+        return file.read_bytes()
 
 
 def _encoded(rgb: Pixels, encoding: str) -> bytes:
