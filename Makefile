@@ -1,15 +1,15 @@
 # Each target makes its own virtual environment under .venvs/, so Python and make are all that it needs.
 PYTHON ?= python3
-DEMO := runs/demo
+# The demo deletes nothing: if runs/demo is there, it takes runs/demo2, and so on.
+DEMO := runs/demo$(shell n=; while [ -e runs/demo$$n ]; do n=$$(($${n:-1} + 1)); done; echo $$n)
 
 .PHONY: demo test lint bench configs proto clean
 .PRECIOUS: .venvs/%/ready
 
 demo: .venvs/base/ready
-	rm -rf $(DEMO)
 	.venvs/base/bin/resnet gen-net demo -out $(DEMO)
 	.venvs/base/bin/resnet train -solver $(DEMO)/solver.cfg
-	.venvs/base/bin/resnet test -snapshot "$$(ls -t $(DEMO)/*.caffemodel | head -n 1)"
+	.venvs/base/bin/resnet test $(DEMO)
 
 test: .venvs/test/ready
 	.venvs/test/bin/python -m pytest

@@ -15,7 +15,7 @@ from resnet_cli.cli import options
 from resnet_cli.cli.classifier_options import classifier_options
 from resnet_cli.cli.output import say
 from resnet_cli.errors import ResnetError
-from resnet_cli.terminal import printable
+from resnet_cli.terminal import one_line
 
 if TYPE_CHECKING:
     from resnet_cli.prediction.command import Prediction
@@ -92,9 +92,9 @@ def _echo_csv(results: Iterable[Prediction]) -> None:
 def _cell(text: str) -> str:
     """A spreadsheet would run text that starts like a formula. A leading apostrophe keeps it text."""
 
-    return printable(f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text)
+    return one_line(f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text)
 
 
 def _encodable(text: str) -> str:
-    """The bytes of a file name that is not UTF-8 become \\udcXX, which JSON reads back."""
-    return text.encode(errors="backslashreplace").decode()
+    """Control characters, and the bytes of a file name that is not UTF-8, become escapes that JSON reads."""
+    return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)

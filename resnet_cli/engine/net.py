@@ -18,6 +18,7 @@ from resnet_cli.engine.parameters import ParameterStore
 from resnet_cli.engine.program import Program
 from resnet_cli.errors import ResnetError
 from resnet_cli.layer_types import Generated, Layer, Parameter
+from resnet_cli.layer_types.normalization import check_batch_statistics
 from resnet_cli.layer_types.python.runner import paused
 from resnet_cli.ops.graph import Array, Shape, Tensor, laid_out
 
@@ -127,6 +128,7 @@ class Net:
 
     @cached_property
     def training(self) -> Program:
+        check_batch_statistics(self.model.layers)
         places = {
             self.model.gradients[parameter]: store.view(store.gradients, own)
             for parameter, (store, own) in self.homes.items()

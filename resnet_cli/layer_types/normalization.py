@@ -1,5 +1,7 @@
 """BatchNorm, LayerNorm, GroupNorm, MVN and local response normalisation."""
 
+from collections.abc import Iterable
+
 from resnet_cli.config import schema as pb
 from resnet_cli.layer_types.fillers import checked_filler, constant
 from resnet_cli.layer_types.geometry import MAX_PAD
@@ -46,6 +48,19 @@ def batch_norm(layer: Layer, bottom: Tensor) -> Tensor:
     if settings.scale_bias or settings.HasField("scale_filler") or settings.HasField("bias_filler"):
         y = _with_gain_and_bias(layer, y)
     return reshape(y, bottom.shape)
+
+
+def check_batch_statistics(layers: Iterable[Layer]) -> None:
+    """Refuse to train a BatchNorm that would take the mean of one value, and so give 0 whatever its input."""
+    for layer in layers:
+        if layer.definition.type == "BatchNorm" and not layer.uses_stored_statistics:
+            (top,) = layer.tops
+            if top.size == layer.parameters[0].tensor.size:
+                raise layer.error(
+                    f"BatchNorm gets only one value for each channel, in shape {top.shape}, so its output is "
+                    "always 0 and nothing before it can learn. Use a batch_size above 1 (iter_size does not "
+                    "help), or set use_global_stats: true."
+                )
 
 
 def _with_gain_and_bias(layer: Layer, x: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Trained weights, with all that it takes to use them on image files."""
 
 import os
+import threading
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -67,6 +68,7 @@ class Classifier:
         self.net = Net(self.definition, pb.TEST, self._shapes(self._smallest_batch), device, fill=False)
         fill_completely(self.net, [opened])
         self._nets = {self._smallest_batch: self.net}
+        self._one_at_a_time = threading.Lock()  # threads share the nets' arrays
         self.class_names = _class_names(self.net.model, labels, names)
 
     def model(self, batch: int) -> Model:
@@ -98,13 +100,14 @@ class Classifier:
 
     def probabilities(self, inputs: Sequence[Array], batch: int) -> NDArray[np.float32]:
         """(len(inputs), classes), for up to `batch` results of the `preprocessor`."""
-        if batch not in self._nets:
-            self._nets[batch] = self.net.with_batch(batch)
-        net = self._nets[batch]
-        for target, image in zip(net.inputs[self._input], inputs, strict=False):
-            net.backend.assign(target, image)
-        *_, output = net.forward(same_weights=True).values()
-        result = np.array(net.backend.to_host(output)).reshape(batch, -1)[: len(inputs)]
+        with self._one_at_a_time:
+            if batch not in self._nets:
+                self._nets[batch] = self.net.with_batch(batch)
+            net = self._nets[batch]
+            for target, image in zip(net.inputs[self._input], inputs, strict=False):
+                net.backend.assign(target, image)
+            *_, output = net.forward(same_weights=True).values()
+            result = np.array(net.backend.to_host(output)).reshape(batch, -1)[: len(inputs)]
         if not np.isfinite(result).all():
             raise ResnetError("The net's output is not finite. Did its training diverge?")
         return result

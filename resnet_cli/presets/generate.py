@@ -13,6 +13,7 @@ from resnet_cli.engine.model import Model
 from resnet_cli.engine.summary import summarize
 from resnet_cli.errors import ResnetError
 from resnet_cli.files import write_atomically
+from resnet_cli.layer_types.normalization import check_batch_statistics
 from resnet_cli.presets import recipe as recipes
 from resnet_cli.presets.catalog import ARCHITECTURES, PRESETS, Preset
 from resnet_cli.presets.datasets import Data
@@ -102,6 +103,9 @@ def generate(
     model.name = name
     parameters = sum(layer.parameters for layer in summarize(Model(model, pb.TEST)))
     batch_size = batch_size or recipe.schedule.batch_size
+    if batch_size == 1:
+        shapes = {name: (1, *x.shape[1:]) for name, x in Model(model, pb.TEST).inputs.items()}
+        check_batch_statistics(Model(model, pb.TRAIN, shapes).layers)
     solver = recipes.solver(recipe, batch_size, ranks, epochs or recipe.schedule.epochs)
     solver.net = NET
     net = recipes.training_net(recipe, model, batch_size)

@@ -4,7 +4,6 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from resnet_cli.config import error_at
@@ -39,12 +38,9 @@ class Line:
         strays.abandoned |= {path.name for each in later for path in files.pair(each) if path.exists()}
         strays.abandoned -= {path.name for path in files.pair(iteration)}
         if files.best.exists() and not was_newest:
-            strays.abandoned.add(files.best.name)
-            with suppress(ResnetError):
-                best, state = read_weights(files.best).record, resumed.state.record
-                score = best.best.score if best.HasField("best") else state.best_score
-                if state.HasField("best_iter") and (best.iter, score) == (state.best_iter, state.best_score):
-                    strays.abandoned.remove(files.best.name)
+            strays.abandoned.discard(files.best.name)
+            if not _led_to(files.best, resumed):
+                strays.abandoned.add(files.best.name)
         if later:
             logger.warning(
                 f"This run goes on from iteration {iteration}, so its folder no longer stands for the later "
@@ -123,6 +119,18 @@ class Line:
 
     def _is_own(self, path: Path) -> bool:
         return is_sealed(path) and path.name not in self._strays.starting
+
+
+def _led_to(best: Path, snapshot: Snapshot) -> bool:
+    """Whether the weights in `best` are the snapshot's own, or those that it knows as its best."""
+    try:
+        weights, state = read_weights(best), snapshot.state.record
+    except ResnetError:
+        return False
+    if weights.record.iter == snapshot.state.iter:
+        return weights.layer == snapshot.model.layer
+    score = weights.record.best.score if weights.record.HasField("best") else state.best_score
+    return state.HasField("best_iter") and (weights.record.iter, score) == (state.best_iter, state.best_score)
 
 
 def _is_same(path: Path, other: PathName) -> bool:

@@ -7,7 +7,7 @@ import hashlib
 import os
 import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -19,7 +19,7 @@ from resnet_cli.backends import cache as disk_cache
 from resnet_cli.config import schema as pb
 from resnet_cli.data import pictures
 from resnet_cli.data.decoding import Pixels, Sample
-from resnet_cli.data.sources.screening import in_parallel
+from resnet_cli.data.sources.screening import in_parallel_chunks
 from resnet_cli.data.sources.source import Indices, Source
 from resnet_cli.errors import ResnetError
 
@@ -80,10 +80,7 @@ def _digest(content: bytes | memoryview) -> int:
 
 
 def _compute(source: Source, indices: Indices, threads: int | None) -> Fingerprints:
-    def of_chunk(start: int) -> Fingerprints:
-        return _of_samples(source, indices[start : start + _CHUNK])
-
-    return np.concatenate(list(in_parallel(of_chunk, np.arange(0, len(indices), _CHUNK), threads)))
+    return np.concatenate(list(in_parallel_chunks(partial(_of_samples, source), indices, _CHUNK, threads)))
 
 
 def _of_samples(source: Source, indices: Indices) -> Fingerprints:
@@ -112,14 +109,14 @@ def _of_sample(sample: Sample, bgr: bool) -> tuple[int, Pixels]:
     if isinstance(sample, np.ndarray):
         digests, thumbnails = _of_arrays(sample[None], bgr)
         return digests[0], thumbnails[0]
-    try:
-        with pictures.opened(sample) as image:
-            return _of_image(image, pictures.deep_values(image, sample))
-    except (ResnetError, MemoryError):  # the loader reports it
-        content = sample if isinstance(sample, bytes) else os.fsencode(sample.name)
-        with suppress(OSError, ValueError):
-            content = sample if isinstance(sample, bytes) else sample.read_bytes()
-        return _digest(content), np.zeros((_SIDE, _SIDE, 3), np.uint8)
+    with suppress(ResnetError, MemoryError), pictures.opened(sample) as image:
+        return _of_image(image, pictures.deep_values(image, sample))
+    # The loader will report it. Until then, it goes by its first bytes.
+    content = sample if isinstance(sample, bytes) else os.fsencode(sample.name)
+    if isinstance(sample, Path):
+        with suppress(OSError, ValueError), sample.open("rb") as file:
+            content = file.read(1 << 16)
+    return _digest(content), np.zeros((_SIDE, _SIDE, 3), np.uint8)
 
 
 def _of_image(image: Image.Image, deep: Pixels | None) -> tuple[int, Pixels]:

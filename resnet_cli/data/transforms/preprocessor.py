@@ -15,6 +15,7 @@ from resnet_cli.data.pictures import PixelRange
 from resnet_cli.data.transforms.geometry import Geometry
 from resnet_cli.data.transforms.values import Arithmetic
 from resnet_cli.errors import ResnetError
+from resnet_cli.terminal import one_line
 
 
 def pixel_range_of(param: pb.TransformationParameter) -> PixelRange | None:
@@ -69,7 +70,7 @@ class Preprocessor:
             image = self._decoder(Path(path))
             self._geometry.output_size(*image.shape[:2])
         except ResnetError as problem:
-            raise ResnetError(f"{path}: {problem}") from problem
+            raise ResnetError(f"{one_line(str(path))}: {problem}") from problem
         return image
 
     def __call__(self, paths: Iterable[str | PathLike[str]]) -> NDArray[np.float32]:
