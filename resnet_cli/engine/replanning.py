@@ -75,6 +75,10 @@ class ReplanningNet(Net):
         return self.plan.kept
 
     @property
+    def carried(self) -> list[Array]:
+        return self.plan.carried
+
+    @property
     def loss(self) -> Array:
         return self.plan.loss
 

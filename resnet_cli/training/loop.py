@@ -18,12 +18,11 @@ from resnet_cli.evaluation.tester import Outputs
 from resnet_cli.runs import log
 from resnet_cli.runs.files import RunFiles
 from resnet_cli.runs.line import Line
-from resnet_cli.runs.snapshot_format import read_weights
 from resnet_cli.system.ranks import JobError
 from resnet_cli.system.signals import Request, Signals
 from resnet_cli.training.best import Best
 from resnet_cli.training.reporter import Reporter
-from resnet_cli.training.snapshot import Saver, carried_states
+from resnet_cli.training.snapshot import Saver, carried_states, read_for_all
 from resnet_cli.training.solver import DivergedError, Solver
 
 if TYPE_CHECKING:
@@ -237,15 +236,11 @@ class Loop:
 
     def _defend_best(self, best: Best) -> None:
         """The best weights so far give way only to better ones. Those that cannot be tested are set aside."""
-        path, kept = self._files.best, None
-        if not self._ranks.broadcast(path.exists()):
-            return
+        path = self._files.best
+        exists, in_line = self._ranks.broadcast((path.exists(), self._line.has(path)))
         try:
-            with self._ranks.together():
-                kept = read_weights(path) if self._ranks.leads else None
-            kept, in_line = self._ranks.broadcast((kept, self._line.has(path)))
-            assert kept
-            best.defend(kept, in_line)
+            if exists:
+                best.defend(read_for_all(self._ranks, path), in_line)
         except ResnetError as problem:
             logger.warning("%s cannot be compared with new weights: %s", path, problem)
             if self._ranks.leads:

@@ -38,9 +38,10 @@ from resnet_cli.optim.rates import stage
 from resnet_cli.presets.backbones.pretrained import check_net_suits
 from resnet_cli.runs import wire
 from resnet_cli.runs.paths import discreet_path, drop_folders, make_relative
-from resnet_cli.runs.snapshot_format import FORMAT_VERSION, Snapshot, write_sealed
+from resnet_cli.runs.snapshot_format import FORMAT_VERSION, Snapshot, read_weights, write_sealed
 from resnet_cli.runs.timm_config import find_config
 from resnet_cli.runs.weights import open_weights
+from resnet_cli.system.ranks import Ranks
 from resnet_cli.training.changes import stored_form
 
 if TYPE_CHECKING:
@@ -62,6 +63,15 @@ def load_into(net: Net, sources: Iterable[PathName]) -> list[str]:
         logger.info("Loaded %d layers from %s: %s", len(names), source, ", ".join(names))
         loaded.update(dict.fromkeys(names))
     return list(loaded)
+
+
+def read_for_all(ranks: Ranks, path: Path) -> pb.NetParameter:
+    """Weights from a file that only the leading rank need be able to see."""
+    weights = pb.NetParameter()
+    with ranks.together():
+        if ranks.leads:
+            weights = read_weights(path)
+    return ranks.broadcast(weights)
 
 
 class Saver:
