@@ -16,9 +16,9 @@ def copy_weights(net: Net, weights: pb.NetParameter, origin: str) -> list[str]:
     offered = {source.name: source for source in weights.layer if source.blobs}
     loaded = [name for name in targets if name in offered]
     if targets and not loaded:
-        found = f"it has weights for {_listed(offered)}" if offered else "it has no weights at all"
+        found = f"it has weights for {listed(offered)}" if offered else "it has no weights at all"
         raise ResnetError(
-            f"{origin} matches no layer: {found}, and the net needs them for {_listed(targets)}. "
+            f"{origin} matches no layer: {found}, and the net needs them for {listed(targets)}. "
             "Is it a .caffemodel of this net?"
         )
     for name in loaded:
@@ -51,7 +51,7 @@ def fresh_layers(net: Net, loaded: Collection[str]) -> list[str]:
 def require_loaded(net: Net, loaded: Collection[str]) -> None:
     if fresh := fresh_layers(net, loaded):
         raise net.model.weighted_layers[fresh[0]].error(
-            f"the weights have nothing for {_listed(fresh)}, so the results would be random. "
+            f"the weights have nothing for {listed(fresh)}, so the results would be random. "
             "Give the weights that were trained with this net, whose layers have the same names."
         )
 
@@ -76,6 +76,6 @@ def check_weights(net: Net) -> None:
         )
 
 
-def _listed(names: Collection[str], most: int = 5) -> str:
+def listed(names: Collection[str], most: int = 5) -> str:
     shown = ", ".join(f"'{name}'" for name in list(names)[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown

@@ -38,7 +38,7 @@ class HubFile(NamedTuple):
             return Path(hub.hf_hub_download(**self._asdict()))
         except Exception as problem:  # the Hub's client and its HTTP library raise many kinds
             # The client reports any failure to reach a file as a miss in its cache.
-            is_wrapped = isinstance(problem, hub.errors.LocalEntryNotFoundError) and problem.__cause__
+            is_wrapped = isinstance(problem, FileNotFoundError) and problem.__cause__
             reason = " ".join(str(problem.__cause__ if is_wrapped else problem).split())
             raise ResnetError(
                 f"Cannot download {self.filename} from {HUB}{self.repo_id}: {reason}\n"

@@ -7,7 +7,7 @@ BatchNorm `X`, and its gain and bias to the Scale that follows. Nothing is ever 
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,6 +17,7 @@ import numpy as np
 from resnet_cli.config import array_to_blob
 from resnet_cli.config import schema as pb
 from resnet_cli.engine.net import Net
+from resnet_cli.engine.weights import listed
 from resnet_cli.errors import ResnetError, require
 from resnet_cli.ops.graph import Array, Shape
 from resnet_cli.runs.hub import HUB, HubFile
@@ -45,10 +46,11 @@ def read_pretrained(source: str, net: Net) -> pb.NetParameter:
             used.remove(name)
     if not used:
         raise ResnetError(
-            f"{source} matches no layer: it has weights for {list(offered)[:5]}, "
-            f"and the net needs them for {list(net.params)[:5]}. Is it for this net?"
+            f"{source} matches no layer: it has weights for {listed(offered)}, "
+            f"and the net needs them for {listed(net.params)}. Is it for this net?"
         )
-    _check_leftovers(source, {name: offered[name] for name in offered if name not in used}, used)
+    whole_stages = set(map(_stage, used)) - {_stage(name) for name in net.params if name not in used}
+    _check_leftovers(source, {name: offered[name] for name in offered if name not in used}, whole_stages)
     weights = pb.NetParameter()
     for name in used:
         layer, shapes = weights.layer.add(name=name), [array.shape for array in net.params[name]]
@@ -57,13 +59,14 @@ def read_pretrained(source: str, net: Net) -> pb.NetParameter:
     return weights
 
 
-def _check_leftovers(source: str, left: Mapping[str, Sequence[Stored]], used: Collection[str]) -> None:
-    """A net may stop early or have a classifier of its own, but a hole in a stage spoils all that follows."""
-    keys = {name: tensors[0]["key"] for name, tensors in left.items()}
-    stages = set(map(_stage, used))
-    if holes := [key for name, key in keys.items() if _stage(name) in stages]:
+def _check_leftovers(source: str, left: Mapping[str, Sequence[Stored]], whole_stages: Set[str]) -> None:
+    """A net may stop early, or put layers of its own in the place of some.
+
+    But where all of a stage's layers are loaded, a tensor that is left over means that the net lacks a part.
+    """
+    if holes := [tensors[0]["key"] for name, tensors in left.items() if _stage(name) in whole_stages]:
         raise ResnetError(
-            f"{source} is for another architecture: the net has no place for '{holes[0]}'"
+            f"{source} is for another architecture: the net has no place for {holes[0]!r}"
             + (f" and the weights of {len(holes) - 1} more layers. " if len(holes) > 1 else ". ")
             + "`gen-net finetune -backbone` and `predict` without -model build the net that weights are for."
         )
@@ -71,8 +74,8 @@ def _check_leftovers(source: str, left: Mapping[str, Sequence[Stored]], used: Co
         logger.info("Left out the classifier of %s: %s", source, *left)
     elif left:
         logger.warning(
-            f"{source} has weights for {len(left)} layers that the net lacks: {', '.join(list(left)[:8])}"
-            f"{', ...' if len(left) > 8 else ''}. Is it the same architecture?"
+            f"{source} has weights for {len(left)} layers that the net lacks: {listed(left)}. "
+            "Is it the same architecture?"
         )
 
 

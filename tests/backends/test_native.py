@@ -149,7 +149,8 @@ def test_sigmoid_is_accurate_in_both_tails(lanes):
     values = np.float32([*np.linspace(-30, 30, 999), -1e30, 1e30, -np.inf, np.inf, np.nan])
     x = Tensor(values.shape)
     (got,) = run(NativeBackend(1, host_target(lanes)), [pointwise(sigmoid, x)], {x: values})
-    np.testing.assert_allclose(got, np.exp(-np.logaddexp(0, -np.float64(values))), rtol=2e-6, atol=1e-34)
+    expected = 1 / (1 + np.exp(-np.float64(values).clip(-700, 700)))
+    np.testing.assert_allclose(got, expected, rtol=2e-6, atol=1e-34)
 
 
 @pytest.mark.parametrize("lanes", [4, 8, 16])

@@ -70,6 +70,13 @@ def test_a_tensor_that_belongs_inside_the_net_is_never_left_over(file, key):
         load_into(small_net(), [file])
 
 
+def test_a_renamed_layer_starts_fresh_and_its_weights_are_named(file, caplog):
+    safetensors.save_file({key.replace("conv1", "bn1.old"): array for key, array in TENSORS.items()}, file)
+    net = Net(text_format.Parse(NET.replace("conv1", "bn1.new") % 5, pb.NetParameter()), pb.TEST)
+    assert load_into(net, [file]) == ["bn1", "any name", "fc"]
+    assert "'bn1.old'" in caplog.text
+
+
 @pytest.mark.parametrize(
     "dtype, one_and_a_half", [("BF16", b"\xc0\x3f"), ("F16", b"\x00\x3e"), ("I16", b"\0\0")]
 )
