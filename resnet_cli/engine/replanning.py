@@ -86,10 +86,6 @@ class ReplanningNet(Net):
     def blobs(self) -> dict[str, Array]:
         return self.plan.blobs
 
-    @property
-    def carried(self) -> list[Array]:
-        return self.plan.carried
-
     def first_bad_layer(self) -> str | None:
         return self.plan.first_bad_layer()
 
