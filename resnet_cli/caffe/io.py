@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from resnet_cli.config import array_to_blob, blob_shape
 from resnet_cli.config import schema as caffe_pb2
@@ -54,9 +54,9 @@ def datum_to_array(datum: caffe_pb2.Datum) -> Array:
 
 
 def load_image(filename: Any, color: bool = True) -> Array:
-    """RGB, or with one channel if not `color`."""
+    """RGB, or with one channel if not `color`. As in pycaffe, a photo's EXIF rotation is not applied."""
     with Image.open(filename) as opened:
-        image = ImageOps.exif_transpose(opened)
+        image = opened.copy()
     if image.mode.startswith("I;16"):
         pixels = np.asarray(image)[..., None] / 65535
     elif image.mode in ("1", "L", "LA"):
