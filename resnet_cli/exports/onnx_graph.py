@@ -19,7 +19,7 @@ from resnet_cli.exports.free_sizes import FreeSize
 Value: TypeAlias = str | NDArray[Any]  # the name of a computed tensor, or a constant
 
 ANY_BATCH = 2**61 - 1  # a prime, so that a net which divides its batch does not build
-OPSET, IR_VERSION = 18, 8  # the first with an antialiased Resize
+OPSET, IR_VERSION = 18, 8
 
 
 class Port(NamedTuple):
@@ -111,7 +111,11 @@ class Graph:
         if (place := next(places, None)) is None:
             raise ResnetError("The outputs take their size from an input whose values they do not read.")
         port, axis = place
-        return self.add("Shape", port.name, start=axis, end=axis + 1)
+        return self.lengths(port.name, axis)
+
+    def lengths(self, x: Value, *axes: int) -> str:
+        """Part of the shape of `x`. OpenCV 4 ignores the `start` and `end` of Shape."""
+        return self.add("Gather", self.add("Shape", x), integers(*axes))
 
     def reshape(self, x: Value, shape: Sequence[int]) -> Value:
         if sum(map(is_open, shape)) == 1:

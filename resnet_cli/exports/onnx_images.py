@@ -29,7 +29,7 @@ def preprocess(graph: Graph, image: Port, preprocessing: pb.Preprocessing) -> Va
         stretch = resize if preprocessing.antialias else _resize_like_opencv
         x = stretch(graph, x, integers(preprocessing.height, preprocessing.width))
     if param.resize:
-        size = _size(graph, x)
+        size = graph.lengths(x, 2, 3)
         scaled = graph.add("Mul", size, integers(param.resize))
         x = resize(graph, x, graph.add("Div", scaled, graph.add("ReduceMin", size)))
     if channels == 3 and param.channel_order == pb.BGR:
@@ -38,7 +38,7 @@ def preprocess(graph: Graph, image: Port, preprocessing: pb.Preprocessing) -> Va
     if reference.mean is not None:
         x = graph.add("Sub", x, floats(reference.mean.transpose(2, 0, 1)))
     if param.crop_size:
-        slack = graph.add("Sub", _size(graph, x), integers(height, width))
+        slack = graph.add("Sub", graph.lengths(x, 2, 3), integers(height, width))
         start = graph.add("Div", slack, integers(2))
         x = graph.add("Slice", x, start, graph.add("Add", start, integers(height, width)), integers(2, 3))
     if param.mean_value:
@@ -57,7 +57,7 @@ def _to_bytes(graph: Graph, x: Value, low: float, high: float) -> str:
 
 def _resize(graph: Graph, x: Value, size: Value, bicubic: bool) -> Value:
     """Pillow's antialiased resize, as two matrix products: OpenCV 5 ignores `antialias` in a Resize."""
-    old, x = _size(graph, x), graph.cast(x, np.float32)
+    old, x = graph.lengths(x, 2, 3), graph.cast(x, np.float32)
     for axis in 1, 0:  # Pillow does the rows first, and rounds to bytes after each pass
         lengths = (
             graph.cast(graph.add("Gather", each, np.array(axis, np.int64)), np.float32)
@@ -92,11 +92,6 @@ def _filter_weights(graph: Graph, old: Value, new: Value, *, bicubic: bool) -> s
     return graph.add("Div", weights, graph.add("ReduceSum", weights, integers(1)))
 
 
-def _size(graph: Graph, x: Value) -> str:
-    """(H, W). OpenCV 4 ignores the `start` of Shape."""
-    return graph.add("Gather", graph.add("Shape", x), integers(2, 3))
-
-
 def _resize_like_opencv(graph: Graph, x: Value, size: NDArray[np.int64]) -> str:
     """The fixed-point steps of `data.images.resize_like_opencv`. ONNX's own Resize rounds differently."""
 
@@ -105,7 +100,7 @@ def _resize_like_opencv(graph: Graph, x: Value, size: NDArray[np.int64]) -> str:
 
     def weighted_pairs(x: Value, axis: int) -> str:
         """In place of `axis`, (2, new): the two old pixels around each new one, times their 2048ths."""
-        new, old = size[axis - 2], graph.add("Gather", graph.add("Shape", x), integers(axis))
+        new, old = size[axis - 2], graph.lengths(x, axis)
         step = graph.add("Div", graph.cast(old, np.float64), np.array(new, np.float64))
         centres = graph.add("Sub", graph.add("Mul", np.arange(new) + 0.5, step), np.array(0.5))
         centres = graph.cast(centres, np.float32)

@@ -74,13 +74,21 @@ def _nodes_for(op: Op, graph: Graph, node: Node, *inputs: Value) -> Sequence[Val
 
 @_nodes_for.register
 def _pointwise(op: Pointwise, graph: Graph, node: Node, *inputs: Value) -> Sequence[Value]:
+    is_vector = len(op.shape) == 1  # OpenCV 4 gets arithmetic on those wrong, so they become columns
+
     def load(index: int) -> Value:
         x = node.inputs[index]
+        if is_vector:
+            return graph.reshape(inputs[index], (x.size, 1))
         if len(x.shape) == len(op.shape):
             return inputs[index]
-        return graph.reshape(inputs[index], (x.size, *[1] * (len(op.shape) - 2)) if x.size > 1 else ())
+        if x.size == 1 and not isinstance(inputs[index], str):
+            return graph.reshape(inputs[index], ())
+        return graph.reshape(inputs[index], (x.size, *[1] * (len(op.shape) - 2)))
 
     results: list[Value] = evaluate(op.exprs, load, partial(_function, graph))
+    if is_vector:
+        results = [graph.reshape(y, (-1,)) for y in results]
     if any(x.shape == op.shape for x in node.inputs):
         return results
     return [graph.expand(y, op.shape) for y in results]
@@ -95,6 +103,8 @@ def _function(graph: Graph, name: str, *args: Any) -> Value:
             return graph.add("Relu", args[0])
         if name == "subtract":
             return graph.add("Add", args[0], floats(-last))
+    if name == "log":  # OpenCV takes any log(exp(a) + b) for a softplus, unless something comes between
+        return graph.add("Log", graph.add("Mul", args[0], floats(1)))
     return graph.add(FUNCTIONS[name], *args)
 
 
@@ -102,20 +112,22 @@ def _placing(window: Window) -> dict[str, Any]:
     return dict(kernel_shape=window.kernel, strides=window.stride, pads=window.pad * 2)
 
 
-def _convolving(op: Convolution) -> dict[str, Any]:
-    return dict(_placing(op.window), dilations=op.window.dilation, group=op.groups)
-
-
 @_nodes_for.register
 def _convolution(op: Convolution, graph: Graph, node: Node, x: Value, w: Value) -> Sequence[Value]:
     if len(node.inputs[0].shape) == 2:
         return [graph.add("Gemm", x, w, transB=1)]
-    return [graph.add("Conv", x, w, **_convolving(op))]
+    return [graph.add("Conv", x, w, **_placing(op.window), dilations=op.window.dilation, group=op.groups)]
 
 
 @_nodes_for.register
 def _deconvolution(op: ConvolutionBackward, graph: Graph, node: Node, x: Value, w: Value) -> Sequence[Value]:
-    return [graph.add("ConvTranspose", x, w, **_convolving(op.convolution))]
+    """OpenCV 4 ignores the dilation here, so the kernel's taps are spread out among zeros."""
+    assert isinstance(w, np.ndarray)
+    window = op.convolution.window
+    spread = replace(window, kernel=(window.reach(0, 1), window.reach(1, 1)), dilation=(1, 1))
+    taps = np.zeros((*w.shape[:2], *spread.kernel), np.float32)
+    taps[..., :: window.dilation[0], :: window.dilation[1]] = w
+    return [graph.add("ConvTranspose", x, taps, **_placing(spread), group=op.convolution.groups)]
 
 
 @_nodes_for.register
@@ -158,13 +170,20 @@ def _pooling_of_any_size(op: Pooling, graph: Graph, x: Value, shape: Shape) -> V
     return graph.add("Div", means(x, (0, 0)), means(ones, op.counted_pad))
 
 
+def _mean(graph: Graph, x: Value, axes: Sequence[int]) -> Value:
+    """Axis by axis, since OpenCV 4 gets three neighbouring ones wrong."""
+    for axis in reversed(axes):
+        x = graph.add("ReduceMean", x, integers(axis))
+    return x
+
+
 @_nodes_for.register
 def _moments(op: Moments, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
     pixels = range(2, len(node.inputs[0].shape))
-    axes = integers(*pixels) if op.by_sample else integers(0, *pixels)
-    mean = graph.add("ReduceMean", x, axes, noop_with_empty_axes=1)
+    axes = pixels if op.by_sample else (0, *pixels)
+    mean = _mean(graph, x, axes)
     deviations = graph.add("Sub", x, mean)
-    variance = graph.add("ReduceMean", graph.add("Mul", deviations, deviations), axes, noop_with_empty_axes=1)
+    variance = _mean(graph, graph.add("Mul", deviations, deviations), axes)
     return [graph.reshape(y, node.outputs[0].shape) for y in (mean, variance)]
 
 
@@ -229,8 +248,11 @@ def _broadcast(op: layout.Broadcast, graph: Graph, node: Node, x: Value) -> Sequ
 
 @_nodes_for.register
 def _sum(op: layout.Sum, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
-    axes = integers(*range(op.start), *range(op.stop, len(node.inputs[0].shape)))
-    return [graph.add("ReduceSum", x, axes, keepdims=0, noop_with_empty_axes=1)]
+    """One axis always stays, since a sum over all of them crashes OpenCV 4."""
+    shape = node.inputs[0].shape
+    parts = [math.prod(axes) for axes in (shape[: op.start], shape[op.start : op.stop], shape[op.stop :])]
+    sums = graph.add("ReduceSum", graph.reshape(x, parts), integers(0, 2))
+    return [graph.reshape(sums, node.outputs[0].shape)]
 
 
 @_nodes_for.register
@@ -277,9 +299,8 @@ def _max_places(op: indexing.MaxPlaces, graph: Graph, node: Node, x: Value) -> S
 
 @_nodes_for.register
 def _standardize(op: Standardize, graph: Graph, node: Node, x: Value) -> Sequence[Value]:
-    axes = integers(*op.axes)
-    centred = graph.add("Sub", x, graph.add("ReduceMean", x, axes))
+    centred = graph.add("Sub", x, _mean(graph, x, op.axes))
     if not op.scales:
         return [centred]
-    deviation = graph.add("Sqrt", graph.add("ReduceMean", graph.add("Mul", centred, centred), axes))
+    deviation = graph.add("Sqrt", _mean(graph, graph.add("Mul", centred, centred), op.axes))
     return [graph.add("Div", centred, graph.add("Add", deviation, floats(op.eps)))]

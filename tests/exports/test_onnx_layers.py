@@ -2,31 +2,21 @@
 
 import numpy as np
 import pytest
-from google.protobuf import text_format
 
 from resnet_cli import ResnetError
-from resnet_cli.backends import ReferenceBackend
 from resnet_cli.config import filter_net
 from resnet_cli.config import schema as pb
-from resnet_cli.engine.net import Net
 from resnet_cli.exports.command import to_onnx
 from resnet_cli.exports.onnx_nets import blobs_to_onnx, freest
 from resnet_cli.prediction.trimming import layers_behind
 from resnet_cli.presets.generate import generate
-from tests.support.random_nets import BLOCKS, random_net, random_weights
+from tests.support.exported_nets import parsed, with_random_weights
+from tests.support.random_nets import BLOCKS, random_net
 
 pytestmark = pytest.mark.usefixtures("reference_backend")
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
-
-
-def with_random_weights(definition, shapes=None):
-    net = Net(filter_net(definition, pb.TEST), pb.TEST, shapes, ReferenceBackend(), fill=False)
-    for name, blobs in random_weights(net.model, np.random.RandomState(0)).items():
-        for array, values in zip(net.params[name], blobs, strict=True):
-            array[...] = values
-    return net
 
 
 def assert_agrees(content, net, values):
@@ -39,14 +29,6 @@ def assert_agrees(content, net, values):
     for output, result in zip(session.get_outputs(), results, strict=True):
         assert result.shape == blobs[output.name].shape
         np.testing.assert_allclose(result, blobs[output.name], rtol=1e-3, atol=1e-4, err_msg=output.name)
-
-
-def parsed(shape, *layers):
-    text = f'layer {{ name: "x" type: "Input" top: "x" input_param {{ shape {{ dim: {list(shape)} }} }} }}'
-    text += "".join(
-        f'layer {{ name: "y{i}" bottom: "x" top: "y{i}" {fields} }}' for i, fields in enumerate(layers)
-    )
-    return text_format.Parse(text, pb.NetParameter())
 
 
 @pytest.mark.parametrize("seed", range(3 * len(BLOCKS)))
