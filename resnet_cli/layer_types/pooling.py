@@ -20,8 +20,11 @@ def pooling(layer: Layer, x: Tensor) -> list[Tensor]:
     layer.check_axes(x, 4, 4)
     if settings.pool == settings.STOCHASTIC:
         raise layer.error("STOCHASTIC pooling is not supported. Use MAX or AVE.", "pool")
-    window = _whole_image(layer, x) if settings.global_pooling else read_window(layer, settings)
-    op = _pooling_op(layer, x, window, average=settings.pool == settings.AVE)
+    average = settings.pool == settings.AVE
+    if settings.global_pooling:
+        op = Pooling(_whole_image(layer, x), (1, 1), average)
+    else:
+        op = _pooling_op(layer, x, read_window(layer, settings), average)
     return [op(x), MaxPlaces(op)(x)] if len(layer.definition.top) > 1 and not op.average else [op(x)]
 
 
