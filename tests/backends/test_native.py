@@ -24,7 +24,7 @@ from resnet_cli.engine.program import Plan, Program
 from resnet_cli.ops.convolution import Convolution
 from resnet_cli.ops.formula import erf, exp, log, minimum, sigmoid, sqrt, tanh, where
 from resnet_cli.ops.graph import Tensor, label, laid_out
-from resnet_cli.ops.layout import Concat, GroupSum, NeighbourSum, Slice
+from resnet_cli.ops.layout import ChannelShuffle, Concat, GroupSum, NeighbourSum, Slice
 from resnet_cli.ops.noise import LEVELS, Noise
 from resnet_cli.ops.pointwise import Moments, pointwise, pointwise_many
 from resnet_cli.ops.pooling import Pooling
@@ -87,6 +87,26 @@ def test_convolution_with_any_window_and_any_cut_of_the_work(kind, is_narrow, da
             native, "fastest_algorithm", lambda *args: data.draw(st.sampled_from(list(kind.choices(*args))))
         )
         assert_matches_reference(backend, with_gradients(y, frozen=[x] * first_layer))
+
+
+@share
+@given(any_backend, maps(st.integers(1, 4)), pairs(2, 4), pairs(1, 5), pairs(0, 6), st.booleans())
+def test_a_first_convolution_with_its_stride_folded(backend, shape, stride, extra, pad, first_layer):
+    kernel = tuple(2 * step + more for step, more in zip(stride, extra, strict=True))
+    x = Tensor((*shape[:2], shape[2] + kernel[0], shape[3] + kernel[1]))
+    y = Convolution(Window(kernel, stride, pad))(
+        pointwise(lambda x: x + 1, x), Tensor((7, shape[1], *kernel))
+    )
+    outputs = with_gradients(relu(y), frozen=[x] if first_layer else [])
+    assert "native fold" in [step.method for step in Plan(backend, outputs).steps]
+    assert_matches_reference(backend, outputs)
+
+
+@share
+@given(any_backend, pairs(1, 13), maps(st.just(1)))
+def test_shuffling_channels(backend, sizes, shape):
+    x = Tensor((shape[0], sizes[0] * sizes[1], *shape[2:]))
+    assert_matches_reference(backend, with_gradients(ChannelShuffle(sizes[0])(relu(x))))
 
 
 @share

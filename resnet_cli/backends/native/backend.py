@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from resnet_cli.backends.base import Backend, Call, Step
+from resnet_cli.backends.base import Backend, Call, Step, rows_of
 from resnet_cli.backends.fusion import FusedGroup, Fusible
 from resnet_cli.backends.lowering import CommonKernels, Lowering
 from resnet_cli.backends.native.conv.cost_model import fastest_algorithm
+from resnet_cli.backends.native.conv.folding import Fold, FoldPass, with_folded_strides
 from resnet_cli.backends.native.conv.kernel import Convolve
 from resnet_cli.backends.native.conv.sweep import sweep_of
 from resnet_cli.backends.native.conv.weights import Pack, Unpack
@@ -17,7 +18,7 @@ from resnet_cli.backends.native.jit.compiler import Kernel
 from resnet_cli.backends.native.jit.precompile import compile_ahead
 from resnet_cli.backends.native.jit.target import Target, host_target
 from resnet_cli.backends.native.jit.threads import Launch, LaunchList
-from resnet_cli.backends.native.kernels.channels import Regroup
+from resnet_cli.backends.native.kernels.channels import Regroup, Shuffle
 from resnet_cli.backends.native.kernels.formulas import FUNCTIONS
 from resnet_cli.backends.native.kernels.pointwise import (
     GroupSums,
@@ -32,7 +33,7 @@ from resnet_cli.backends.native.recompute import with_recomputation
 from resnet_cli.backends.reference import reference_step
 from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
 from resnet_cli.ops.graph import Array, Node, Tensor
-from resnet_cli.ops.layout import Concat, GroupSum, NeighbourSum, Slice
+from resnet_cli.ops.layout import ChannelShuffle, Concat, GroupSum, NeighbourSum, Slice
 from resnet_cli.ops.noise import Noise
 from resnet_cli.ops.pointwise import PixelSum
 
@@ -44,6 +45,7 @@ class NativeBackend(Backend):
         self.threads, self.target = threads, target or host_target()
 
     def lower(self, nodes: Sequence[Node], kept: Set[Tensor]) -> list[Step]:
+        nodes = list(with_folded_strides(nodes))
         return with_recomputation(_NativeLowering(nodes, self.target, self.threads).lower(nodes, kept), kept)
 
     def link(self, calls: Sequence[Call]) -> Call:
@@ -83,7 +85,7 @@ class _NativeLowering(Lowering):
                 return Fusible(inputs=[2, 0])
             case NeighbourSum() | PixelSum():
                 return Fusible(inputs=[0], outputs=1)
-            case Noise() | GroupSum():
+            case Noise() | GroupSum() | Fold():
                 return Fusible(outputs=1)
             case Concat(axis=1) | Slice(axis=1):
                 return Fusible(inputs=range(len(node.inputs)))
@@ -108,6 +110,12 @@ class _NativeLowering(Lowering):
                 kernel = Regroup(formulas, threads, tuple(x.shape[1] for x in parts))
                 outputs = dict(zip(kernel.arguments, anchor.outputs, strict=True))
                 yield self.step(group.nodes, kernel, {}, outputs, group)
+            case Fold(window=window):
+                kernel = FoldPass(formulas, threads, window, anchor.inputs[0].shape)
+                yield self.fused_step(group, kernel, reads={"source": anchor.inputs[0]})
+            case ChannelShuffle(groups=groups):
+                kernel = Shuffle(*rows_of(group.shape), groups, threads)
+                yield self.step([anchor], kernel, {"source": anchor.inputs[0]}, {"result": anchor.outputs[0]})
             case _:
                 yield reference_step(anchor, np)
 

@@ -163,8 +163,13 @@ class Algorithm(ABC):
         return self.span * self.depth
 
     @property
-    def reads_whole_pixels(self) -> bool:
-        return self.source_channels >= self.sweep.groups * self.sweep.depth
+    def prefetches_source(self) -> bool:
+        """A block is fetched during the one before only if it is one stretch of memory."""
+        return self.source_channels >= self.sweep.groups * self.sweep.depth and self.sweep.y.skip == 1
+
+    @property
+    def prefetches_grid(self) -> bool:
+        return self.pieces == 1
 
     def first_channel(self, panel: Index) -> Index:
         """Of the source's channels that one of a task's panels reads."""

@@ -21,7 +21,7 @@ CYCLES = Work(
     weight_loads=0.183,
     gradients=0.592,
     gradient_tiles=0.849,
-    transforms=0.437,
+    transforms=0.8,
     rereads=1.66,
     staged=11.2,
     unfetched=6.06,
@@ -66,7 +66,7 @@ def _block_work(algorithm: Algorithm) -> Work:
     third = THIRD_CACHE_RATIO * second
     source, grids = algorithm.source.floats / lanes, algorithm.passes * algorithm.grid.floats / lanes
     scratch, weights = algorithm.scratch_floats / lanes, algorithm.passes * algorithm.slice_floats / lanes
-    unfetched = (0 if algorithm.reads_whole_pixels else source) + (0 if algorithm.pieces == 1 else grids)
+    unfetched = (0 if algorithm.prefetches_source else source) + (0 if algorithm.prefetches_grid else grids)
 
     def overflow(vectors: float, cache_bytes: int) -> float:
         """The share that misses a cache. Conflicts begin when it is half full."""

@@ -44,7 +44,7 @@ class Convolve(Kernel):
         algorithm, sweep = self.algorithm, self.algorithm.sweep
         part, piece = t.task % self.parts, t.task // self.parts
         source_channels, channels = self._channels(t, piece)
-        epilogue = Epilogue(t, self.formulas, channels, part)
+        epilogue = Epilogue(t, self.formulas, channels, part, prefetches=not algorithm.prefetches_grid)
         source = t.argument("scratch") + t.thread * algorithm.scratch_floats
         grid = source + algorithm.source.floats
         workspace, first_panel = grid + algorithm.grid.floats, piece * algorithm.slice_floats
@@ -62,11 +62,19 @@ class Convolve(Kernel):
             staging = _Staging(
                 t, prefetch, sweep.batch, image, cell * (sweep.y.step * sweep.y.skip), sweep.y, sweep.x
             )
-            staging.fill(source, algorithm.source, self.formulas.prologue[0], source_channels)
+            staging.fill(
+                source,
+                algorithm.source,
+                self.formulas.prologue[0],
+                source_channels,
+                algorithm.prefetches_source,
+            )
             if sweep.gradient:
                 y, x = Axis(sweep.y.grid, sweep.y.grid), Axis(sweep.x.grid, sweep.x.grid)
                 staging = _Staging(t, prefetch, sweep.batch, image, cell * sweep.y.phases, y, x)
-                staging.fill(grid, algorithm.grid, self.formulas.prologue[1], channels)
+                staging.fill(
+                    grid, algorithm.grid, self.formulas.prologue[1], channels, algorithm.prefetches_grid
+                )
             algorithm.compute(t, Block(source, grid, workspace, weights, gradient, index > start, prefetch))
             if sweep.product:
                 self._finish(t, epilogue, grid, image, cell * sweep.y.phases)
@@ -86,10 +94,7 @@ class Convolve(Kernel):
         return Channels(algorithm.groups * depth, group * depth, count, count % t.lanes > 0), grid
 
     def _prefetcher(self, t: Trace, block: Value) -> Prefetcher:
-        """For what finishing `block`, and staging the next one, will touch.
-
-        A map of which a task needs only a part of each pixel, or only some pixels, is left to the processor.
-        """
+        """For what finishing `block`, and staging the next one, will touch."""
         algorithm, sweep, y = self.algorithm, self.algorithm.sweep, self.algorithm.sweep.y
         prefetch, slots = Prefetcher(t), algorithm.block_slots + self._staged_vectors * STAGING_SLOTS
 
@@ -97,13 +102,13 @@ class Convolve(Kernel):
             row = block // algorithm.bands * (algorithm.images * height) + block % algorithm.bands * band
             return [t.operand(place) + row * row_floats for place in sorted(places)]
 
-        if algorithm.reads_whole_pixels and y.skip == 1:
+        if algorithm.prefetches_source:
             band, row = algorithm.rows * y.step, sweep.x.source * sweep.groups * sweep.depth
             shared = max(0, algorithm.source.rows + y.origin - band) if algorithm.bands > 1 else 0
             sources = starts(_maps(self.formulas.prologue[:1]), block + 1, y.source, band, row)
             floats = algorithm.images * min(band, y.source) * row
             prefetch = prefetch.also([start + shared * row for start in sources], floats, slots)
-        if algorithm.pieces == 1:
+        if algorithm.prefetches_grid:
             band, row = algorithm.grid.rows, sweep.x.grid * sweep.groups * sweep.width
             staged = _maps(self.formulas.prologue[1:])
             finished = _maps(self.formulas.epilogue) - staged | {place for place, _ in self.formulas.stores}
@@ -149,7 +154,9 @@ class _Staging:
     y: Axis
     x: Axis
 
-    def fill(self, scratch: Pointer, region: Region, expr: Expr, channels: Channels) -> None:
+    def fill(
+        self, scratch: Pointer, region: Region, expr: Expr, channels: Channels, is_prefetched: bool
+    ) -> None:
         t, y, x = self.t, self.y, self.x
         left = min(region.columns, max(0, ceil_div(-x.origin, x.skip)))
         right = max(left, min(region.columns, ceil_div(x.source - x.origin, x.skip)))
@@ -162,12 +169,15 @@ class _Staging:
                 self._clear(line, 0, t.where(inside, left * region.pitch, region.columns * region.pitch))
                 with t.when(inside):
                     first = (n * y.source + at) * x.source + (x.origin + left * x.skip)
-                    for column, run in columns(t, [expr], channels, right - left):
+                    for column, run in columns(t, [expr], channels, first, right - left):
                         self.prefetch.advance(min(run_length(channels), right - left) * STAGING_SLOTS)
+                        staged = line + left * region.pitch + column.offset
                         for pixel in run:
-                            (value,) = column.at(first + pixel * x.skip)
+                            if not is_prefetched:
+                                column.prefetch(pixel * x.skip)
+                            (value,) = column.at(pixel * x.skip)
                             value = t.where(column.mask, value, 0) if column.mask else value
-                            (line + left * region.pitch + column.offset)[pixel * region.pitch] = value
+                            staged[pixel * region.pitch] = value
                     self._clear(line, right * region.pitch, region.columns * region.pitch)
 
     def _clear(self, line: Pointer, start: Index, stop: Index) -> None:

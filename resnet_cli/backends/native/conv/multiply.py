@@ -1,12 +1,14 @@
 """The register-tiled multiplication under every convolution."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from resnet_cli.backends.base import ceil_div, round_up
 from resnet_cli.backends.native.jit.target import Target
 from resnet_cli.backends.native.jit.trace import Index, Pointer, Trace, Value, Variable
 
 
+@cache
 def tile_shape(target: Target, width: int) -> tuple[int, int]:
     """The (rows, vectors) of accumulators that suit a result `width` floats wide."""
 

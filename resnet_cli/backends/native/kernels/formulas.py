@@ -1,7 +1,7 @@
 """Tracing a group's fused formulas: its prologue and its epilogue."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -13,6 +13,8 @@ from resnet_cli.backends.lowering import sum_pitch
 from resnet_cli.backends.native.jit import elementary
 from resnet_cli.backends.native.jit.trace import F32, F64, Index, Mask, Pointer, Trace, Value, Variable
 from resnet_cli.ops.formula import Expr, evaluate, operand_keys
+
+PREFETCHED_PIXELS, PREFETCHED_FLOATS = 8, 1024  # how far a pass looks ahead: the longer of the two
 
 
 def _extreme(choose: Callable[[Trace, Value, Value], Value], a: Value, b: Value) -> Value:
@@ -56,29 +58,43 @@ class Channels:
 
 
 class Column:
-    """One vector of channels, with its per-channel operands loaded, ready to be computed at any pixel."""
+    """One vector of channels, with its per-channel operands loaded, ready to be computed at any pixel.
+
+    Pixels count from `first`, so that all but one term of an address is known before a loop starts.
+    """
 
     def __init__(
-        self, t: Trace, exprs: Sequence[Expr], channels: Channels, offset: Index, mask: Mask
+        self, t: Trace, exprs: Sequence[Expr], channels: Channels, offset: Index, mask: Mask, first: Index = 0
     ) -> None:
-        self.t, self.exprs, self.offset, self.mask = t, exprs, offset, mask
+        self.t, self.exprs, self.offset, self.mask, self.first = t, exprs, offset, mask, first
         self.channel, self.pitch = channels.first + offset, channels.total
-        slots = operand_keys(exprs)
+        self._start, slots = self.channel + first * self.pitch, operand_keys(exprs)
+        self.maps = [slot.place for slot in slots if slot.span == "element"]
         self.fixed = {slot: t.operand(slot.place).broadcast() for slot in slots if slot.span == "single"}
         self.fixed |= {
-            slot: self.address(slot.place, 0).load(mask) for slot in slots if slot.span == "channel"
+            slot: (t.operand(slot.place) + self.channel).load(mask)
+            for slot in slots
+            if slot.span == "channel"
         }
 
     def address(self, place: int, pixel: Index) -> Pointer:
-        return self.t.operand(place) + self.channel + pixel * self.pitch
+        return self.t.operand(place) + self._start + pixel * self.pitch
+
+    def prefetch(self, pixel: Index, others: Iterable[int] = ()) -> None:
+        """A later pixel of its maps and of the `others`. Column order defeats the processor's prefetching."""
+        ahead = max(PREFETCHED_PIXELS, PREFETCHED_FLOATS // self.pitch)
+        for place in (*self.maps, *others):
+            (self.address(place, pixel) + ahead * self.pitch).prefetch(self.t.lanes)
 
     def at(self, pixel: Index, results: Sequence[Value] = ()) -> list[Value]:
         def load(slot: Slot) -> Value:
-            row = pixel // slot.repeat if slot.repeat > 1 else pixel
-            if slot.span in ("element", "sample"):
-                return self.address(slot.place, row).load(self.mask)
-            if slot.span == "pixel":
-                return (self.t.operand(slot.place) + row).broadcast()
+            if slot.span == "element":
+                return self.address(slot.place, pixel).load(self.mask)
+            if slot.span in ("sample", "pixel"):
+                base, row = self.t.operand(slot.place), (self.first + pixel) // slot.repeat
+                if slot.span == "pixel":
+                    return (base + row).broadcast()
+                return (base + self.channel + row * self.pitch).load(self.mask)
             return results[slot.place] if slot.span == "result" else self.fixed[slot]
 
         # Sums arrive in float64, and a variance needs its constants to match.
@@ -96,14 +112,14 @@ def run_length(channels: Channels) -> int:
 
 
 def columns(
-    t: Trace, exprs: Sequence[Expr], channels: Channels, pixels: Index
+    t: Trace, exprs: Sequence[Expr], channels: Channels, first: Index, pixels: Index
 ) -> Iterator[tuple[Column, Iterator[Index]]]:
-    """Cover `pixels` neighbouring pixels: short runs of them, one column of channels at a time."""
+    """Cover `pixels` pixels from `first` on: short runs of them, one column of channels at a time."""
     run = run_length(channels)
     for start in t.range(0, pixels, run):
         stop = pixels if isinstance(start, int) else t.minimum(start + run, pixels)
         for offset, mask in t.vectors(channels.count, channels.ragged):
-            yield Column(t, exprs, channels, offset, mask), t.range(start, stop)
+            yield Column(t, exprs, channels, offset, mask, first), t.range(start, stop)
 
 
 def sum_offsets(samples: Sequence[int], channels: int, part: Index) -> list[Index]:
@@ -115,8 +131,11 @@ def sum_offsets(samples: Sequence[int], channels: int, part: Index) -> list[Inde
 class Epilogue:
     """A task's stores and sums. Each `part` of the pixels has sums of its own, which `Totals` adds up."""
 
-    def __init__(self, t: Trace, formulas: Formulas, channels: Channels, part: Index) -> None:
+    def __init__(
+        self, t: Trace, formulas: Formulas, channels: Channels, part: Index, prefetches: bool = True
+    ) -> None:
         self.t, self.formulas, self.channels = t, formulas, channels
+        self._prefetches = prefetches and rows_of(formulas.shape)[0] > 1
         samples = [total.samples for total in formulas.sums]
         offsets = sum_offsets(samples, channels.total, part)
         self.sums = [t.argument("sums") + offset + channels.first * 2 for offset in offsets]
@@ -131,12 +150,14 @@ class Epilogue:
         squared = {total.expr for total in sums if total.squared}
         elements = [F64 if total.expr in squared else F32 for total in sums]
         for sample, start, count in self._by_sample(first, pixels):
-            for column, run in columns(t, self.formulas.epilogue, self.channels, count):
+            for column, run in columns(t, self.formulas.epilogue, self.channels, first + start, count):
                 running = [Variable(t.constant(0, element)) for element in elements]
-                for x in (start + step for step in run):
-                    values = column.at(first + x, results(x, column))
+                for x in run:
+                    if self._prefetches:
+                        column.prefetch(x, [place for place, _ in stores])
+                    values = column.at(x, results(start + x, column))
                     for (place, _), value in zip(stores, values, strict=False):
-                        column.address(place, first + x).store(value.to(F32), column.mask)
+                        column.address(place, x).store(value.to(F32), column.mask)
                     for total, variable, value in zip(sums, running, values[len(stores) :], strict=True):
                         variable.value += value.to(F64) * value.to(F64) if total.squared else value
                 for total, base, variable in zip(sums, self.sums, running, strict=True):

@@ -9,13 +9,11 @@ from resnet_cli.backends.lowering import PartialSums, sum_pitch
 from resnet_cli.backends.native.jit.compiler import Kernel
 from resnet_cli.backends.native.jit.trace import F64, Index, Trace, Value, Variable
 from resnet_cli.backends.native.kernels.formulas import Channels, Column, Epilogue, sum_offsets
-from resnet_cli.ops.formula import operand_keys
 from resnet_cli.ops.noise import scrambled
 
 TASKS_PER_THREAD = 4  # so that a thread that is held up leaves its share to the others
 SMALLEST_TASK = 1 << 13  # values
 PIXELS_PER_SUM = 16  # the fewest in a sample for each part, when sums are per sample
-PREFETCHED_PIXELS, PREFETCHED_FLOATS = 8, 1024  # how far a pass looks ahead: the longer of the two
 
 
 def tasks_for(values: int, threads: int) -> int:
@@ -68,17 +66,7 @@ class Pass(Kernel):
         self.finish(t, epilogue, part * self.rows // self.parts, (part + 1) * self.rows // self.parts)
 
     def finish(self, t: Trace, epilogue: Epilogue, start: Value, stop: Value) -> None:
-        """Going column by column through wide pixels defeats the processor's own prefetching."""
-        loaded = (slot.place for slot in operand_keys(self.formulas.epilogue) if slot.span == "element")
-        maps = [*loaded, *(place for place, _ in self.formulas.stores)] if self.rows > 1 else []
-        ahead = max(PREFETCHED_PIXELS, PREFETCHED_FLOATS // epilogue.channels.total)
-
-        def prefetch(x: Index, column: Column) -> list[Value]:
-            for place in maps:
-                column.address(place, start + x + ahead).prefetch(t.lanes)
-            return []
-
-        epilogue.row(start, stop - start, prefetch)
+        epilogue.row(start, stop - start, lambda x, column: ())
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from resnet_cli.backends.base import ceil_div
 from resnet_cli.backends.native.jit.trace import Index, Trace, Value, Variable
 from resnet_cli.backends.native.kernels.formulas import Channels, Column, Epilogue
@@ -51,13 +53,17 @@ class PoolingPass(Pass):
         """The first input pixel of a window, which is negative in the padding."""
         return position * self.pooling.window.stride[axis] - self.pooling.window.pad[axis]
 
-    def area(self, t: Trace, y: Index, x: Index) -> Value:
+    def averaged(self, t: Trace, total: Value, y: Index, x: Index) -> Value:
+        """`total` over the area of the window at (y, x)."""
+        areas = np.unique(self.pooling.areas(np, self.input_shape, float))
+        if len(areas) == 1:
+            return total * float(1 / areas[0])
         lengths = []
         for axis, pad in enumerate(self.pooling.counted_pad):
             start = t.integer(self.start(axis, (y, x)[axis]))
             stop = t.minimum(start + self.pooling.window.kernel[axis], self.input_shape[2 + axis] + pad)
             lengths.append(t.maximum(stop - t.maximum(start, -pad), 0))
-        return t.real(lengths[0] * lengths[1])
+        return total / t.real(lengths[0] * lengths[1])
 
     def covered(self, t: Trace, first: Index, count: int, stop: Index) -> Iterator[tuple[Index, Index]]:
         """(step, first + step) for those of `count` steps that lie from 0 up to `stop`."""
@@ -70,18 +76,29 @@ class PoolingPass(Pass):
 @dataclass(frozen=True)
 class PoolingForward(PoolingPass):
     def pixel(self, t: Trace, prologue: Column, image: Value, y: Value, x: Value) -> list[Value]:
-        (_, _, height, width), kernel = self.input_shape, self.pooling.window.kernel
+        _, _, height, width = self.input_shape
+        kernel, stride = self.pooling.window.kernel, self.pooling.window.stride
         result, chosen = Variable(t.constant(0 if self.pooling.average else LOWEST)), Variable(t.constant(-1))
         for down, row in self.covered(t, self.start(0, y), kernel[0], height):
             for across, column in self.covered(t, self.start(1, x), kernel[1], width):
-                (value,) = prologue.at((image * height + row) * width + column)
+                pixel = (image * height + row) * width + column
+                if _is_new(down, kernel[0], stride[0]) and _is_new(across, kernel[1], stride[1]):
+                    prologue.prefetch(pixel)
+                (value,) = prologue.at(pixel)
                 if self.pooling.average:
                     result.value += value
                 else:
                     tap = t.real(down * kernel[1] + across)
                     chosen.value = t.where(value > result.value, tap, chosen.value)
                     result.value = t.maximum(result.value, value)
-        return [result.value / self.area(t, y, x)] if self.pooling.average else [result.value, chosen.value]
+        return (
+            [self.averaged(t, result.value, y, x)] if self.pooling.average else [result.value, chosen.value]
+        )
+
+
+def _is_new(tap: Index, kernel: int, stride: int) -> bool:
+    """Whether a tap may meet a pixel that the window before did not cover."""
+    return not isinstance(tap, int) or tap >= kernel - stride
 
 
 @dataclass(frozen=True)
@@ -103,7 +120,7 @@ class PoolingGradient(PoolingPass):
             for _, column in covering(1, x):
                 dy, *chosen = prologue.at((image * height + row) * width + column)
                 if self.pooling.average:
-                    total.value += dy / self.area(t, row, column)
+                    total.value += self.averaged(t, dy, row, column)
                 else:
                     tap = (y - self.start(0, row)) * window.kernel[1] + (x - self.start(1, column))
                     total.value += t.where(chosen[0].equals(t.real(tap)), dy, 0)
