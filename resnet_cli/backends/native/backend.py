@@ -124,10 +124,12 @@ class _NativeLowering(Lowering):
         reads, writes = {}, {"scratch": self._scratch}
         if algorithm.sweep.product:
             reads["panels"] = Tensor((algorithm.packed_floats,))
-            yield self.step([anchor], Pack(algorithm, threads), {"weights": anchor.inputs[1]}, reads)
+            pack = Pack(algorithm.for_any_maps(parts=1), threads)
+            yield self.step([anchor], pack, {"weights": anchor.inputs[1]}, reads)
         if algorithm.sweep.gradient:
             writes["gradient"] = Tensor((algorithm.packed_floats * algorithm.parts,))
         yield self.fused_step(group, Convolve(group.formulas, algorithm), reads, writes)
         if algorithm.sweep.gradient:
             panels, dw = writes["gradient"], anchor.outputs[-1]
-            yield self.step([anchor], Unpack(algorithm, threads), {"panels": panels}, {"weights": dw})
+            unpack = Unpack(algorithm.for_any_maps(algorithm.parts), threads)
+            yield self.step([anchor], unpack, {"panels": panels}, {"weights": dw})

@@ -213,6 +213,11 @@ class Algorithm(ABC):
     def packed_floats(self) -> int:
         return self.pieces * self.slice_floats
 
+    def for_any_maps(self, parts: int) -> Algorithm:
+        """Without what has no bearing on the packed weights, so that other batches share their kernels."""
+        y, x = (replace(axis, source=1, grid=1) for axis in (self.sweep.y, self.sweep.x))
+        return replace(self, sweep=replace(self.sweep, batch=1, y=y, x=x), images=1, rows=1, parts=parts)
+
     @property
     def streams_weights(self) -> bool:
         """Whether every block has to fetch its slice of the weights again."""

@@ -1,14 +1,17 @@
 """Choosing a convolution's algorithm and its cut into blocks and tasks, by an estimate of the time."""
 
+import json
 from functools import cache
 from operator import mul
 
 from resnet_cli.backends.base import ceil_div
+from resnet_cli.backends.cache import cached
 from resnet_cli.backends.native.conv.algorithm import Algorithm, Work
 from resnet_cli.backends.native.conv.depthwise import Depthwise
 from resnet_cli.backends.native.conv.direct import Direct
 from resnet_cli.backends.native.conv.sweep import Sweep
 from resnet_cli.backends.native.conv.winograd import Winograd
+from resnet_cli.backends.native.jit.compiler import code_version
 from resnet_cli.backends.native.jit.target import Target
 
 ALGORITHMS: list[type[Algorithm]] = [Direct, Winograd, Depthwise]
@@ -43,7 +46,16 @@ def choices(sweep: Sweep, target: Target, threads: int) -> list[Algorithm]:
 
 @cache
 def fastest_algorithm(sweep: Sweep, target: Target, threads: int) -> Algorithm:
-    return min(choices(sweep, target, threads), key=lambda each: cycles(each, threads))
+    """Rating every choice would take much of a warm start, so the winner is kept on disk."""
+
+    def winner() -> bytes:
+        best = min(choices(sweep, target, threads), key=lambda each: cycles(each, threads))
+        return json.dumps(
+            [best.name, best.unit, best.images, best.rows, best.slices, best.parts, best.span]
+        ).encode()
+
+    name, *cut = json.loads(cached(f"{code_version()} {sweep} {target} {threads}", winner))
+    return next(kind for kind in ALGORITHMS if kind.name == name)(sweep, target, *cut)
 
 
 def cycles(algorithm: Algorithm, threads: int) -> float:

@@ -73,7 +73,7 @@ def is_compiled(kernel: Kernel, target: Target) -> bool:
 
 @cache
 def _name(kernel: Kernel, target: Target) -> str:
-    identity = f"{_code_version()} {target} {target.features} {kernel!r}"
+    identity = f"{code_version()} {target} {target.features} {kernel!r}"
     return "k" + hashlib.sha256(identity.encode()).hexdigest()[:40]
 
 
@@ -84,7 +84,7 @@ def traced_files() -> list[Path]:
 
 
 @cache
-def _code_version() -> str:
+def code_version() -> str:
     sources = b"".join(path.read_bytes() for path in traced_files())
     return f"{llvmlite.__version__} {np.__version__} {hashlib.sha256(sources).hexdigest()}"
 
