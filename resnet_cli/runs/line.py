@@ -84,8 +84,11 @@ class Line:
     def make_way(self, paths: Iterable[Path]) -> None:
         """Before `paths` are written."""
         for path in paths:
-            if os.path.lexists(path) and not path.is_dir() and not self._is_own(path):
+            if self.is_in_the_way(path):
                 self.set_aside(path)
+
+    def is_in_the_way(self, path: Path) -> bool:
+        return os.path.lexists(path) and not path.is_dir() and not self._is_own(path)
 
     def adopt(self, paths: Iterable[Path]) -> None:
         """After `paths` have been written."""

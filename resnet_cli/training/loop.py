@@ -178,8 +178,9 @@ class Loop:
         requests = self._signals.take()
         if time.monotonic() > self._next_look:
             requests |= Request.LOOK
-        if time.monotonic() > self._next_rolling:
-            requests |= Request.ROLL
+        if self._ranks.leads and time.monotonic() > self._next_rolling:
+            is_free = not any(map(self._line.is_in_the_way, self._files.pair(self._solver.iter)))
+            requests |= Request.ROLL if is_free else Request.NONE
         requests = Request(self._ranks.any_bits(requests))
         if Request.LOOK in requests:
             self._look()

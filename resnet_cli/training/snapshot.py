@@ -194,8 +194,9 @@ def _preprocessing(unbuilt: pb.NetParameter, training: FedNet) -> pb.Preprocessi
 
 def _name_for_caffe(model: Path) -> str:
     """Caffe looks for a state's weights from the working directory. We look beside the state."""
-    name = os.fsencode(model.name).decode(errors="replace")
-    return discreet_path(Path(os.path.abspath(model)), Path.cwd()) or name
+    here, name = Path.cwd(), os.fsencode(model.name).decode(errors="replace")
+    is_near = not model.is_absolute() or model.is_relative_to(here)
+    return (is_near and discreet_path(Path(os.path.abspath(model)), here)) or name
 
 
 def _carried(solver: Solver) -> list[Array]:

@@ -75,9 +75,12 @@ class World:
         self.pictures: dict[Path, int] = {}  # which picture each file shows
         self.users_files: dict[Path, bytes] = {}
         self.saved: dict[bytes, History] = {}  # by the content of a file of weights
+        self.resumable: set[bytes] = set()  # the weights that got their state
         self.line: History | None = None  # None while a kill leaves it open which one ran last
         self.present = History()  # of the weights that are in use
         self.starting: bytes | None = None
+        self.next_starting: bytes | None = None  # of a run that has not begun yet
+        self.resumed = self.is_latest = False
         self.best_loss: float | None = None
         self.scored: set[int] | None = None  # during a test
         self.fuse = -1  # the steps and disk operations that are left before a kill
@@ -235,7 +238,7 @@ class World:
             self.present, self.resumed = self.saved[content].copy(), True
             best = self.run / "solver_best.caffemodel"
             later = self.line.weights[len(self.present.weights) :] if self.line else []
-            went_back = not self.is_latest and any(self.is_snapshot[each] for each in later)
+            went_back = not self.is_latest and any(each in self.resumable for each in later)
             if best.exists():  # a test after the snapshot still counts, unless the run goes back past it
                 is_in_line = not self.line or best.read_bytes() in self.line.weights
                 if (is_in_line and not went_back) or read_weights(best).layer == snapshot.model.layer:
@@ -255,7 +258,9 @@ class World:
             original(source, target)
             if target.suffix == ".caffemodel" and target.parent.name == "run":
                 self.present.weights.append(content := target.read_bytes())
-                self.saved[content], self.is_snapshot[content] = self.present.copy(), "iter" in target.name
+                self.saved[content] = self.present.copy()
+            elif target.suffix == ".solverstate" and target.parent.name == "run":
+                self.resumable.add(self.present.weights[-1])
 
         @watch(disk, "remove")
         def _(original, path):
@@ -268,7 +273,6 @@ class World:
             self.burn()
             original(solver)
 
-        self.is_snapshot: dict[bytes, bool] = {}
         stack.enter_context(patch.object(os, "fsync", lambda descriptor: None))
         stack.enter_context(patch.object(limits, "free_host_bytes", lambda: 1 << 30))  # asking is slow
         stack.enter_context(patch.dict(os.environ, RESNET_BACKEND="reference"))

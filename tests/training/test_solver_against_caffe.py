@@ -29,7 +29,8 @@ def logged_numbers(log):
 
 
 @pytest.mark.parametrize("rule", ['type: "SGD"', 'type: "Adam" delta: 1e-3'])
-def test_each_resumes_from_the_others_state(caffe_bin, tmp_path, rule):
+def test_each_resumes_from_the_others_state(caffe_bin, tmp_path, rule, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # from where Caffe looks for the weights that our state names
     solver = write_run(tmp_path, random=False, batch=BATCH)
     solver.write_text(solver.read_text() + rule)
     state, final = tmp_path / "run_iter_10.solverstate", tmp_path / "run_iter_20.caffemodel"
