@@ -1,5 +1,7 @@
 """`caffe.draw`: a net as a Graphviz diagram, with a box for each layer and an oval for each blob."""
 
+from __future__ import annotations
+
 import copy
 import os
 from pathlib import Path

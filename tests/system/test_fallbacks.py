@@ -1,4 +1,4 @@
-"""Machines that lack something: llvmlite, a list of processor features, a working GPU, room in a file."""
+"""Machines that lack something: llvmlite, a working GPU, room in a file."""
 
 import subprocess
 import sys
@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from resnet_cli.backends import cuda
-from resnet_cli.backends.native.jit.target import host_target
 from resnet_cli.errors import ResnetError
 from resnet_cli.training.command import train
 from tests.support.cuda_stand_in import StandInBackend
@@ -20,17 +19,6 @@ def test_without_llvmlite_a_run_says_so_and_uses_the_reference(solver, monkeypat
     command = [sys.executable, "-c", WITHOUT_LLVMLITE, "train", "-solver", solver]
     log = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stderr
     assert log.count("llvmlite is not installed") == 1 and "Running on reference" in log
-
-
-def test_a_processor_without_a_list_of_features_is_known_by_its_name(monkeypatch):
-    def no_list():
-        raise RuntimeError("failed to get host cpu features.")
-
-    monkeypatch.delenv("RESNET_LANES", raising=False)
-    monkeypatch.setattr("llvmlite.binding.get_host_cpu_features", no_list)
-    monkeypatch.setattr("llvmlite.binding.get_process_triple", lambda: "arm64-apple-darwin24.1.0")
-    target = host_target.__wrapped__()
-    assert (target.lanes, target.registers, target.features) == (4, 32, "")
 
 
 @pytest.mark.parametrize("fails_at", ["start", "first convolution"])

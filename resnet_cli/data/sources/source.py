@@ -1,5 +1,7 @@
 """What every labelled set of images offers, wherever it is stored."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -48,7 +50,7 @@ class Source(ABC):
         """The sample's image file, if it has one to itself."""
         return None
 
-    def copy_meaning(self, other: "Source") -> None:
+    def copy_meaning(self, other: Source) -> None:
         """Take over what the labels and pixels of `other` stand for."""
         self.class_names, self.order, self.from_imageset = other.class_names, other.order, other.from_imageset
         self.pixel_range = other.pixel_range

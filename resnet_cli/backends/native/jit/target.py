@@ -46,5 +46,9 @@ def host_target(lanes: int | None = None) -> Target:
     if asked != "16":
         features.update({name: False for name in features if name.startswith(("avx512", "avx10"))})
     triple = llvm.get_process_triple()
+    if triple.startswith("aarch64") and "windows" in triple:
+        # LLVM cannot write the ELF objects that llvmlite loads for this triple. Linux's calls are the same,
+        # except that Windows keeps a register for itself.
+        triple, features["reserve-x18"] = "aarch64-unknown-linux-gnu", True
     registers = 16 if triple.startswith("x86") and asked != "16" else 32
     return Target(triple, llvm.get_host_cpu_name(), features.flatten(), int(asked), registers, cache_bytes())
