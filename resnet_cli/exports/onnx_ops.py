@@ -15,7 +15,7 @@ from resnet_cli.ops.classes import Softmax, TopK
 from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
 from resnet_cli.ops.damped import Standardize
 from resnet_cli.ops.formula import evaluate
-from resnet_cli.ops.graph import Node, Op, Shape, Tensor, ancestors
+from resnet_cli.ops.graph import Node, Op, Tensor, ancestors
 from resnet_cli.ops.pointwise import Moments, PixelSum, Pointwise
 from resnet_cli.ops.pooling import Pooling
 from resnet_cli.ops.window import Pair, Window
@@ -137,7 +137,7 @@ def _pooling(op: Pooling, graph: Graph, node: Node, x: Value) -> Sequence[Value]
     if window.kernel == shape[2:] and window.pad == (0, 0):
         return [graph.add("GlobalAveragePool" if op.average else "GlobalMaxPool", x)]
     if any(map(is_open, shape[2:])):
-        return [_pooling_of_any_size(op, graph, x, shape)]
+        return [_pooling_of_any_size(op, graph, x)]
     needed = [window.reach(a, op.positions[a]) - shape[2 + a] - window.pad[a] for a in (0, 1)]
     ends = window.pad if window.positions(shape[2:]) == op.positions else [max(0, end) for end in needed]
     placing = dict(_placing(window), pads=(*window.pad, *ends))
@@ -149,7 +149,7 @@ def _pooling(op: Pooling, graph: Graph, node: Node, x: Value) -> Sequence[Value]
     return [y if (correction == 1).all() else graph.add("Mul", y, correction)]
 
 
-def _pooling_of_any_size(op: Pooling, graph: Graph, x: Value, shape: Shape) -> Value:
+def _pooling_of_any_size(op: Pooling, graph: Graph, x: Value) -> Value:
     """An average is the mean over a map padded with zeros, divided by the share of the window that counts."""
     window = op.window
     if any(map(is_open, window.kernel)):
@@ -166,7 +166,9 @@ def _pooling_of_any_size(op: Pooling, graph: Graph, x: Value, shape: Shape) -> V
 
     if tuple(ends) == window.pad == op.counted_pad:
         return means(x, (0, 0))
-    ones = graph.expand(floats(1), (1, 1, *(shape[2 + a] + 2 * op.counted_pad[a] for a in (0, 1))))
+    ones = graph.add("Pow", x, floats(0))  # OpenCV 4 refuses an Expand to a size that is left open
+    if any(op.counted_pad):
+        ones = graph.add("Pad", ones, integers(0, 0, *op.counted_pad, 0, 0, *op.counted_pad), floats(1))
     return graph.add("Div", means(x, (0, 0)), means(ones, op.counted_pad))
 
 
