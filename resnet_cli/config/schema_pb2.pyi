@@ -98,6 +98,16 @@ class BlobShape(_message.Message):
     dim: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, dim: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class Calibration(_message.Message):
+    __slots__ = ["familiar", "head", "temperature"]
+    FAMILIAR_FIELD_NUMBER: _ClassVar[int]
+    HEAD_FIELD_NUMBER: _ClassVar[int]
+    TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
+    familiar: Familiar
+    head: str
+    temperature: float
+    def __init__(self, head: _Optional[str] = ..., temperature: _Optional[float] = ..., familiar: _Optional[_Union[Familiar, _Mapping]] = ...) -> None: ...
+
 class ClipParameter(_message.Message):
     __slots__ = ["max", "min"]
     MAX_FIELD_NUMBER: _ClassVar[int]
@@ -316,6 +326,16 @@ class ExpParameter(_message.Message):
     scale: float
     shift: float
     def __init__(self, base: _Optional[float] = ..., scale: _Optional[float] = ..., shift: _Optional[float] = ...) -> None: ...
+
+class Familiar(_message.Message):
+    __slots__ = ["centres", "directions", "limit"]
+    CENTRES_FIELD_NUMBER: _ClassVar[int]
+    DIRECTIONS_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    centres: BlobProto
+    directions: BlobProto
+    limit: float
+    def __init__(self, centres: _Optional[_Union[BlobProto, _Mapping]] = ..., directions: _Optional[_Union[BlobProto, _Mapping]] = ..., limit: _Optional[float] = ...) -> None: ...
 
 class FillerParameter(_message.Message):
     __slots__ = ["max", "mean", "min", "sparse", "std", "type", "value", "variance_norm"]
@@ -642,10 +662,12 @@ class LogParameter(_message.Message):
     def __init__(self, base: _Optional[float] = ..., scale: _Optional[float] = ..., shift: _Optional[float] = ...) -> None: ...
 
 class LossParameter(_message.Message):
-    __slots__ = ["class_weight", "ignore_label", "label_smoothing", "normalization", "normalize"]
+    __slots__ = ["balance", "class_count", "class_weight", "ignore_label", "label_smoothing", "normalization", "normalize"]
     class NormalizationMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
+    BALANCE_FIELD_NUMBER: _ClassVar[int]
     BATCH_SIZE: LossParameter.NormalizationMode
+    CLASS_COUNT_FIELD_NUMBER: _ClassVar[int]
     CLASS_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     FULL: LossParameter.NormalizationMode
     IGNORE_LABEL_FIELD_NUMBER: _ClassVar[int]
@@ -654,12 +676,14 @@ class LossParameter(_message.Message):
     NORMALIZATION_FIELD_NUMBER: _ClassVar[int]
     NORMALIZE_FIELD_NUMBER: _ClassVar[int]
     VALID: LossParameter.NormalizationMode
+    balance: float
+    class_count: _containers.RepeatedScalarFieldContainer[int]
     class_weight: _containers.RepeatedScalarFieldContainer[float]
     ignore_label: int
     label_smoothing: float
     normalization: LossParameter.NormalizationMode
     normalize: bool
-    def __init__(self, ignore_label: _Optional[int] = ..., normalization: _Optional[_Union[LossParameter.NormalizationMode, str]] = ..., normalize: bool = ..., label_smoothing: _Optional[float] = ..., class_weight: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, ignore_label: _Optional[int] = ..., normalization: _Optional[_Union[LossParameter.NormalizationMode, str]] = ..., normalize: bool = ..., label_smoothing: _Optional[float] = ..., class_weight: _Optional[_Iterable[float]] = ..., balance: _Optional[float] = ..., class_count: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class MVNParameter(_message.Message):
     __slots__ = ["across_channels", "eps", "normalize_variance"]
@@ -684,8 +708,9 @@ class MemoryDataParameter(_message.Message):
     def __init__(self, batch_size: _Optional[int] = ..., channels: _Optional[int] = ..., height: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
 
 class ModelRecord(_message.Message):
-    __slots__ = ["best", "class_names", "folder", "format_version", "iter", "net", "paths_key", "preprocessing", "seen", "solver"]
+    __slots__ = ["best", "calibration", "class_names", "folder", "format_version", "iter", "net", "paths_key", "preprocessing", "seen", "solver"]
     BEST_FIELD_NUMBER: _ClassVar[int]
+    CALIBRATION_FIELD_NUMBER: _ClassVar[int]
     CLASS_NAMES_FIELD_NUMBER: _ClassVar[int]
     FOLDER_FIELD_NUMBER: _ClassVar[int]
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -696,6 +721,7 @@ class ModelRecord(_message.Message):
     SEEN_FIELD_NUMBER: _ClassVar[int]
     SOLVER_FIELD_NUMBER: _ClassVar[int]
     best: BestScore
+    calibration: Calibration
     class_names: _containers.RepeatedScalarFieldContainer[str]
     folder: str
     format_version: int
@@ -705,7 +731,7 @@ class ModelRecord(_message.Message):
     preprocessing: Preprocessing
     seen: Seen
     solver: SolverParameter
-    def __init__(self, format_version: _Optional[int] = ..., net: _Optional[_Union[NetParameter, _Mapping]] = ..., solver: _Optional[_Union[SolverParameter, _Mapping]] = ..., preprocessing: _Optional[_Union[Preprocessing, _Mapping]] = ..., class_names: _Optional[_Iterable[str]] = ..., iter: _Optional[int] = ..., folder: _Optional[str] = ..., paths_key: _Optional[str] = ..., seen: _Optional[_Union[Seen, _Mapping]] = ..., best: _Optional[_Union[BestScore, _Mapping]] = ...) -> None: ...
+    def __init__(self, format_version: _Optional[int] = ..., net: _Optional[_Union[NetParameter, _Mapping]] = ..., solver: _Optional[_Union[SolverParameter, _Mapping]] = ..., preprocessing: _Optional[_Union[Preprocessing, _Mapping]] = ..., class_names: _Optional[_Iterable[str]] = ..., iter: _Optional[int] = ..., folder: _Optional[str] = ..., paths_key: _Optional[str] = ..., seen: _Optional[_Union[Seen, _Mapping]] = ..., best: _Optional[_Union[BestScore, _Mapping]] = ..., calibration: _Optional[_Union[Calibration, _Mapping]] = ...) -> None: ...
 
 class NetParameter(_message.Message):
     __slots__ = ["checksum", "debug_info", "force_backward", "input", "input_dim", "input_shape", "layer", "layers", "name", "origin", "record", "state"]
@@ -1095,7 +1121,7 @@ class SoftmaxParameter(_message.Message):
     def __init__(self, engine: _Optional[_Union[SoftmaxParameter.Engine, str]] = ..., axis: _Optional[int] = ...) -> None: ...
 
 class SolverParameter(_message.Message):
-    __slots__ = ["average_loss", "base_lr", "clip_gradients", "debug_info", "delta", "device_id", "display", "early_stop_delta", "early_stop_patience", "ema_decay", "final_lr", "gamma", "image_size", "image_size_crop", "image_size_until", "iter_size", "keep_best", "keep_last", "layer_wise_reduce", "lr_policy", "max_iter", "momentum", "momentum2", "monitor", "muon_rescale", "muon_steps", "net", "net_param", "origin", "power", "random_seed", "regularization_type", "rms_decay", "snapshot", "snapshot_after_train", "snapshot_diff", "snapshot_format", "snapshot_prefix", "solver_mode", "solver_type", "stepsize", "stepvalue", "test_compute_loss", "test_initialization", "test_interval", "test_iter", "test_net", "test_net_param", "test_state", "test_whole_set", "train_net", "train_net_param", "train_state", "type", "warmup_iter", "warmup_start", "weight_decay", "weights"]
+    __slots__ = ["average_loss", "base_lr", "calibrate", "clip_gradients", "debug_info", "delta", "device_id", "display", "early_stop_delta", "early_stop_patience", "ema_decay", "final_lr", "gamma", "image_size", "image_size_crop", "image_size_until", "iter_size", "keep_best", "keep_last", "layer_wise_reduce", "lr_policy", "max_iter", "momentum", "momentum2", "monitor", "muon_rescale", "muon_steps", "net", "net_param", "origin", "power", "random_seed", "regularization_type", "rms_decay", "snapshot", "snapshot_after_train", "snapshot_diff", "snapshot_format", "snapshot_prefix", "solver_mode", "solver_type", "stepsize", "stepvalue", "test_compute_loss", "test_initialization", "test_interval", "test_iter", "test_net", "test_net_param", "test_state", "test_whole_set", "train_net", "train_net_param", "train_state", "type", "warmup_iter", "warmup_start", "weight_decay", "weights"]
     class SnapshotFormat(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class SolverMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -1108,6 +1134,7 @@ class SolverParameter(_message.Message):
     AVERAGE_LOSS_FIELD_NUMBER: _ClassVar[int]
     BASE_LR_FIELD_NUMBER: _ClassVar[int]
     BINARYPROTO: SolverParameter.SnapshotFormat
+    CALIBRATE_FIELD_NUMBER: _ClassVar[int]
     CLIP_GRADIENTS_FIELD_NUMBER: _ClassVar[int]
     CPU: SolverParameter.SolverMode
     DEBUG_INFO_FIELD_NUMBER: _ClassVar[int]
@@ -1172,6 +1199,7 @@ class SolverParameter(_message.Message):
     WEIGHT_DECAY_FIELD_NUMBER: _ClassVar[int]
     average_loss: int
     base_lr: float
+    calibrate: bool
     clip_gradients: float
     debug_info: bool
     delta: float
@@ -1228,7 +1256,7 @@ class SolverParameter(_message.Message):
     warmup_start: float
     weight_decay: float
     weights: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, net: _Optional[str] = ..., net_param: _Optional[_Union[NetParameter, _Mapping]] = ..., train_net: _Optional[str] = ..., test_net: _Optional[_Iterable[str]] = ..., train_net_param: _Optional[_Union[NetParameter, _Mapping]] = ..., test_net_param: _Optional[_Iterable[_Union[NetParameter, _Mapping]]] = ..., train_state: _Optional[_Union[NetState, _Mapping]] = ..., test_state: _Optional[_Iterable[_Union[NetState, _Mapping]]] = ..., test_iter: _Optional[_Iterable[int]] = ..., test_interval: _Optional[int] = ..., test_compute_loss: bool = ..., test_initialization: bool = ..., base_lr: _Optional[float] = ..., display: _Optional[int] = ..., average_loss: _Optional[int] = ..., max_iter: _Optional[int] = ..., iter_size: _Optional[int] = ..., lr_policy: _Optional[str] = ..., gamma: _Optional[float] = ..., power: _Optional[float] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., regularization_type: _Optional[str] = ..., stepsize: _Optional[int] = ..., stepvalue: _Optional[_Iterable[int]] = ..., clip_gradients: _Optional[float] = ..., snapshot: _Optional[int] = ..., snapshot_prefix: _Optional[str] = ..., snapshot_diff: bool = ..., snapshot_format: _Optional[_Union[SolverParameter.SnapshotFormat, str]] = ..., solver_mode: _Optional[_Union[SolverParameter.SolverMode, str]] = ..., device_id: _Optional[int] = ..., random_seed: _Optional[int] = ..., type: _Optional[str] = ..., delta: _Optional[float] = ..., momentum2: _Optional[float] = ..., rms_decay: _Optional[float] = ..., debug_info: bool = ..., snapshot_after_train: bool = ..., solver_type: _Optional[_Union[SolverParameter.SolverType, str]] = ..., layer_wise_reduce: bool = ..., weights: _Optional[_Iterable[str]] = ..., warmup_iter: _Optional[int] = ..., warmup_start: _Optional[float] = ..., final_lr: _Optional[float] = ..., ema_decay: _Optional[float] = ..., test_whole_set: bool = ..., keep_last: _Optional[int] = ..., keep_best: bool = ..., monitor: _Optional[str] = ..., early_stop_patience: _Optional[int] = ..., early_stop_delta: _Optional[float] = ..., muon_steps: _Optional[int] = ..., muon_rescale: bool = ..., image_size: _Optional[_Iterable[int]] = ..., image_size_until: _Optional[_Iterable[int]] = ..., image_size_crop: bool = ..., origin: _Optional[_Union[Origin, _Mapping]] = ...) -> None: ...
+    def __init__(self, net: _Optional[str] = ..., net_param: _Optional[_Union[NetParameter, _Mapping]] = ..., train_net: _Optional[str] = ..., test_net: _Optional[_Iterable[str]] = ..., train_net_param: _Optional[_Union[NetParameter, _Mapping]] = ..., test_net_param: _Optional[_Iterable[_Union[NetParameter, _Mapping]]] = ..., train_state: _Optional[_Union[NetState, _Mapping]] = ..., test_state: _Optional[_Iterable[_Union[NetState, _Mapping]]] = ..., test_iter: _Optional[_Iterable[int]] = ..., test_interval: _Optional[int] = ..., test_compute_loss: bool = ..., test_initialization: bool = ..., base_lr: _Optional[float] = ..., display: _Optional[int] = ..., average_loss: _Optional[int] = ..., max_iter: _Optional[int] = ..., iter_size: _Optional[int] = ..., lr_policy: _Optional[str] = ..., gamma: _Optional[float] = ..., power: _Optional[float] = ..., momentum: _Optional[float] = ..., weight_decay: _Optional[float] = ..., regularization_type: _Optional[str] = ..., stepsize: _Optional[int] = ..., stepvalue: _Optional[_Iterable[int]] = ..., clip_gradients: _Optional[float] = ..., snapshot: _Optional[int] = ..., snapshot_prefix: _Optional[str] = ..., snapshot_diff: bool = ..., snapshot_format: _Optional[_Union[SolverParameter.SnapshotFormat, str]] = ..., solver_mode: _Optional[_Union[SolverParameter.SolverMode, str]] = ..., device_id: _Optional[int] = ..., random_seed: _Optional[int] = ..., type: _Optional[str] = ..., delta: _Optional[float] = ..., momentum2: _Optional[float] = ..., rms_decay: _Optional[float] = ..., debug_info: bool = ..., snapshot_after_train: bool = ..., solver_type: _Optional[_Union[SolverParameter.SolverType, str]] = ..., layer_wise_reduce: bool = ..., weights: _Optional[_Iterable[str]] = ..., warmup_iter: _Optional[int] = ..., warmup_start: _Optional[float] = ..., final_lr: _Optional[float] = ..., ema_decay: _Optional[float] = ..., test_whole_set: bool = ..., keep_last: _Optional[int] = ..., keep_best: bool = ..., monitor: _Optional[str] = ..., early_stop_patience: _Optional[int] = ..., early_stop_delta: _Optional[float] = ..., calibrate: bool = ..., muon_steps: _Optional[int] = ..., muon_rescale: bool = ..., image_size: _Optional[_Iterable[int]] = ..., image_size_until: _Optional[_Iterable[int]] = ..., image_size_crop: bool = ..., origin: _Optional[_Union[Origin, _Mapping]] = ...) -> None: ...
 
 class SolverState(_message.Message):
     __slots__ = ["checksum", "current_step", "history", "iter", "learned_net", "record"]

@@ -1,5 +1,6 @@
 """A net together with the feeds of its data layers."""
 
+import copy
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
@@ -46,6 +47,7 @@ class FedNet:
                 for feed, tops in zip(self.feeds, self._tops, strict=True)
                 for top, shape in zip(tops, feed.shapes, strict=False)
             }
+            definition = self._with_class_counts(definition)
             kind = ReplanningNet if any(layer.type == "Python" for layer in definition.layer) else Net
             self.net: Net = kind(definition, phase, shapes, backend, share, seed, keep, fill)
             self._check_labels()
@@ -69,6 +71,21 @@ class FedNet:
         for feed, tops in zip(self.feeds, self._tops, strict=True):
             start, step = (samples * feed.batch_size // self.batch_size for samples in (position, stride))
             feed.fill(start, [inputs[top] for top in tops], step)
+
+    def _with_class_counts(self, definition: pb.NetParameter) -> pb.NetParameter:
+        """A copy in which each loss with `balance` knows the counts of its labels."""
+        if not any(layer.loss_param.balance for layer in definition.layer):
+            return definition
+        counted = copy.deepcopy(definition)
+        for layer in counted.layer:
+            if layer.loss_param.balance and not layer.loss_param.class_count and len(layer.bottom) > 1:
+                for feed, tops in zip(self.feeds, self._tops, strict=True):
+                    if layer.bottom[1] in tops:
+                        layer.loss_param.class_count.extend(feed.class_counts(tops.index(layer.bottom[1])))
+                if not layer.loss_param.class_count:
+                    message = "balance needs labels that come straight from a data layer, or class_count."
+                    raise error_at(layer, message, "balance")
+        return counted
 
     def _check_labels(self) -> None:
         for feed, tops in zip(self.feeds, self._tops, strict=True):

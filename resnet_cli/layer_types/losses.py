@@ -40,8 +40,23 @@ def softmax_loss(
     extras = ([layer.generate((classes,), constant(weights))] if weights else []) + ([mix] if mix else [])
     op = Targets(scores.shape, axis, divisor, ignored, smoothing, weighted=bool(weights))
     targets = op(labels, *extras)
-    loss, probabilities = SoftmaxLoss(axis).apply(scores, targets)
+    loss, probabilities = SoftmaxLoss(axis).apply(_balanced(layer, scores, axis), targets)
     return (loss, probabilities) if len(layer.definition.top) > 1 else (loss,)
+
+
+def _balanced(layer: Layer, scores: Tensor, axis: int) -> Tensor:
+    """Logit adjustment (Menon et al. 2021): common classes get a head start that the net need not learn."""
+    settings, classes = layer.definition.loss_param, scores.shape[axis]
+    layer.check(0 <= settings.balance <= 1, "balance", settings.balance, "from 0 to 1")
+    if not settings.balance or not settings.class_count:
+        return scores
+    layer.check(axis == 1, "axis", axis, "1 in a loss with balance")
+    counts = [*settings.class_count, *[0] * classes][:classes]
+    # A class with no images gets no handicap, or the net would never learn to rule it out.
+    offsets = [settings.balance * math.log(count / max(counts)) if count else 0 for count in counts]
+    return pointwise(
+        lambda score, offset: score + offset, scores, layer.generate((classes,), constant(offsets))
+    )
 
 
 @layer_type("SigmoidCrossEntropyLoss", is_loss=True)
@@ -141,7 +156,7 @@ def _divisor(settings: Loss, usual: int, batch: int, labels: int) -> int | None:
 
 def _batch_size(layer: Layer, x: Tensor) -> int:
     """The first check of each loss but SoftmaxWithLoss."""
-    for field in ("label_smoothing", "class_weight"):
+    for field in ("label_smoothing", "class_weight", "balance"):
         if getattr(layer.definition.loss_param, field):
             raise layer.error(f"{field} is supported only in SoftmaxWithLoss. Remove it.", field)
     layer.check_axes(x, 1)

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from resnet_cli.data.sources.text import read_lines
 from resnet_cli.engine.model import Model
 from resnet_cli.engine.net import Net
 from resnet_cli.errors import ResnetError
+from resnet_cli.evaluation.features import Rows, head_of, read_features
 from resnet_cli.evaluation.shapes import input_shapes
 from resnet_cli.files import PathName
 from resnet_cli.ops.graph import Array, Shape
@@ -30,6 +32,11 @@ from resnet_cli.runs.timm_config import TimmConfig, find_config, read_config
 from resnet_cli.runs.weights import Weights, fill_completely, open_weights
 
 USUAL_BATCH = 32
+
+
+class Results(NamedTuple):
+    probabilities: Rows
+    features: Rows  # with no columns, for a net that has no InnerProduct or Convolution
 
 
 class Classifier:
@@ -65,7 +72,9 @@ class Classifier:
         self._own_batch = _declared_shape(whole, self._input, self.preprocessor.shape)[0]
 
         device = backends.select(backend, threads, gpu)
-        self.net = Net(self.definition, pb.TEST, self._shapes(self._smallest_batch), device, fill=False)
+        self.head = head_of(self.definition)
+        shapes, keep = self._shapes(self._smallest_batch), self.head.bottom[:1] if self.head else []
+        self.net = Net(self.definition, pb.TEST, shapes, device, keep=keep, fill=False)
         fill_completely(self.net, [opened])
         self._nets = {self._smallest_batch: self.net}
         self._one_at_a_time = threading.Lock()  # threads share the nets' arrays
@@ -100,6 +109,9 @@ class Classifier:
 
     def probabilities(self, inputs: Sequence[Array], batch: int) -> NDArray[np.float32]:
         """(len(inputs), classes), for up to `batch` results of the `preprocessor`."""
+        return self.results(inputs, batch).probabilities
+
+    def results(self, inputs: Sequence[Array], batch: int) -> Results:
         with self._one_at_a_time:
             if batch not in self._nets:
                 self._nets[batch] = self.net.with_batch(batch)
@@ -108,9 +120,10 @@ class Classifier:
                 net.backend.assign(target, image)
             *_, output = net.forward(same_weights=True).values()
             result = np.array(net.backend.to_host(output)).reshape(batch, -1)[: len(inputs)]
+            features = read_features(net, self.head, batch) if self.head else result[:, :0]
         if not np.isfinite(result).all():
             raise ResnetError("The net's output is not finite. Did its training diverge?")
-        return result
+        return Results(result, features[: len(inputs)])
 
 
 def _definition(weights: Weights, model: PathName | None) -> tuple[pb.NetParameter, TimmConfig | None]:

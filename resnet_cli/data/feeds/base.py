@@ -18,6 +18,7 @@ from resnet_cli.ops.graph import Array
 
 T = TypeVar("T")
 MAX_LOADER_THREADS = 8
+_MOST_CLASSES = 1 << 20
 
 
 class Feed(ABC):
@@ -53,6 +54,11 @@ class Feed(ABC):
     def picture(self, position: int) -> Image.Image | None:
         """The sample at `position` before any crop or augmentation, if it is an image."""
         return None
+
+    def class_counts(self, top: int) -> list[int]:
+        """How often each label occurs in that top; for a very large set, in a part of it."""
+        labels = self._surveyed_labels(top)[1].ravel()
+        return list(np.bincount(labels[(labels >= 0) & (labels < _MOST_CLASSES)].astype(int)).tolist())
 
     def check_labels(self, classes: int, ignore_label: int | None = None, top: int = 1) -> None:
         """Refuse labels that are not below `classes`: now if that is quick, and whenever a batch is read."""

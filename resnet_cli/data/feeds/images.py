@@ -69,7 +69,7 @@ class ImageFeed(Feed):
         param = copy.deepcopy(layer.transform_param)
         param.channel_order = preprocessing.transform.channel_order
         self.class_names, self.preprocessing = source.class_names, preprocessing
-        self._layer, self._source, self._decoder, self._xp = layer, source, decoder, xp
+        self._layer, self.source, self._decoder, self._xp = layer, source, decoder, xp
         self._cache: dict[int, Pixels] = {}
         self._cache_room = cache_bytes
         self._geometry = Geometry(param, train, mean_image(preprocessing))
@@ -100,13 +100,13 @@ class ImageFeed(Feed):
 
     def _load(self, position: int, count: int) -> Batch:
         indices, draws = self._order.indices(position, count), self._order.draws(position, count)
-        samples, labels = self._source.read(indices)
+        samples, labels = self.source.read(indices)
         if self._one_by_one or not isinstance(samples, np.ndarray) or samples.shape[1:] != self._stored_shape:
             samples = np.stack(list(map(self._fitted, indices.tolist(), samples, draws)))
         return Batch(indices, labels, draws, self._geometry.cut(samples, draws))
 
     def _fitted(self, index: int, sample: Sample, draw: Any) -> Pixels:
-        with self._source.blaming(index):
+        with self.source.blaming(index):
             image = self._decoded(index, sample)
             compared = slice(2, 3) if self._geometry.any_size else slice(3)
             if image.shape[compared] != self._stored_shape[compared]:
@@ -127,12 +127,12 @@ class ImageFeed(Feed):
         return image
 
     def file_of(self, position: int) -> Path | None:
-        return self._source.file_of(int(self._order.indices(position, 1)[0]))
+        return self.source.file_of(int(self._order.indices(position, 1)[0]))
 
     def picture(self, position: int) -> Image.Image | None:
         index = int(self._order.indices(position, 1)[0])
-        with self._source.blaming(index):
-            image = self._decoded(index, self._source.sample(index))
+        with self.source.blaming(index):
+            image = self._decoded(index, self.source.sample(index))
         if image.dtype != np.uint8 or image.shape[2] not in (1, 3):
             return None
         return to_picture(image[..., ::-1] if self._decoder.bgr else image)
@@ -142,15 +142,15 @@ class ImageFeed(Feed):
             self._ahead.close()
 
     def _name(self, index: int) -> str:
-        return self._source.name_of(index)
+        return self.source.name_of(index)
 
     def _surveyed_labels(self, top: int) -> tuple[Indices, Labels]:
         return self._survey if top == 1 else (np.empty(0, np.intp), np.empty(0, np.int32))
 
     @cached_property
     def _survey(self) -> tuple[Indices, Labels]:
-        indices = evenly_spaced(self.size, self.size if self._source.quick_labels else _SURVEYED_LABELS)
-        return indices, self._source.labels(indices)
+        indices = evenly_spaced(self.size, self.size if self.source.quick_labels else _SURVEYED_LABELS)
+        return indices, self.source.labels(indices)
 
     def warn_if_sorted(self) -> None:
         """Batches that hold one class each ruin training, and BatchNorm most of all."""
@@ -160,6 +160,6 @@ class ImageFeed(Feed):
         classes = len(np.unique(labels))
         if 1 < classes < len(labels) and np.count_nonzero(np.diff(labels)) == classes - 1:
             logger.warning(
-                f"{locate(self._layer, 'source')}: {self._source.path} is sorted by class, so each batch "
+                f"{locate(self._layer, 'source')}: {self.source.path} is sorted by class, so each batch "
                 "holds few classes. Set shuffle: true."
             )
