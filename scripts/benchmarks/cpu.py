@@ -65,9 +65,9 @@ class Benchmark:
     caffe: Path | None
 
     def headline(self) -> None:
-        self._step(nets.RESNET20, everyone=True)
-        self._step(nets.RESNET18)
-        self._step(nets.RESNET18_PLAIN)
+        self._step(nets.RESNET20, bf16=True, caffe=True)
+        for case in nets.RESNET18, nets.RESNET18_PLAIN, nets.RESNET50:
+            self._step(case, bf16=True)
 
     def family(self) -> None:
         for case in nets.FAMILY:
@@ -198,17 +198,19 @@ class Benchmark:
         self,
         case: Case,
         what: str = "step",
-        everyone: bool = False,
+        bf16: bool = False,
+        caffe: bool = False,
         environment: dict[str, str] | None = None,
     ) -> float:
         with data_for(case) as folder:
             sides = {"ours": Contender(partial(ours.step, case.solver(folder)))}
             sides |= self._torch(rivals.torch_step, case.net())
-            if everyone:
+            if bf16 and "+avx512bf16" in host_target().features:  # or else it is emulated
                 sides["bf16"] = Contender(
                     partial(rivals.torch_step, case.net(), bf16=True), rivals.TORCH_ENVIRONMENT
                 )
-                sides |= {"Caffe": self._caffe(case, folder, "step")} if self.caffe else {}
+            if caffe and self.caffe:
+                sides["Caffe"] = self._caffe(case, folder, "step")
             sides = {
                 name: Contender(s.prepare, {**s.environment, **(environment or {})})
                 for name, s in sides.items()

@@ -271,7 +271,6 @@ SHALLOW, DEEP = (
 FAMILY = [
     Case("ResNet-56", partial(families.cifar_resnet, depth=56), CIFAR),
     Case("ResNet-164", partial(families.cifar_resnet, depth=164), (64, 3, 32, 32), 10, PREACTIVATED),
-    RESNET50,
     Case("MNIST ResNet", families.pooled_resnet, (64, 1, 28, 28), 10, PLAIN),
 ]
 CLASSICS = [
