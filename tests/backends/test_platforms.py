@@ -1,6 +1,6 @@
 """One small graph with every kernel and every algorithm: run here, and compiled for the other platforms.
 
-It is quick enough to run under an emulator, as `scripts/checks/platforms.sh` does.
+It is quick enough to run under an emulator, as `scripts/checks/platforms.py` does.
 """
 
 import inspect
@@ -22,7 +22,7 @@ from resnet_cli.backends.native.jit.target import host_target
 from resnet_cli.engine.program import Plan
 from resnet_cli.ops.formula import erf, exp, log, sigmoid, tanh
 from resnet_cli.ops.graph import Tensor, laid_out
-from resnet_cli.ops.layout import Concat, GroupSum, NeighbourSum
+from resnet_cli.ops.layout import ChannelShuffle, Concat, GroupSum, NeighbourSum
 from resnet_cli.ops.noise import Noise
 from resnet_cli.ops.pointwise import PixelSum, pointwise
 from resnet_cli.ops.pooling import Pooling
@@ -60,11 +60,12 @@ def algorithm_by_kernel_size(monkeypatch):
 
 def every_kernel():
     """Six channels leave a partial vector at every width. The 5 x 5 weights need pages of stack to pack."""
-    x = relu(normalize(convolve(Tensor((2, 3, 6, 5)), 6)))
+    image = Tensor((2, 3, 12, 10))
+    x = relu(normalize(convolve(ChannelShuffle(2)(convolve(image, 6, kernel=7, stride=2)), 6)))
     x = convolve(convolve(x, 6, kernel=2, groups=6), 6, kernel=5, stride=2)
     x = Pooling(Window((2, 2)), (3, 3))(Concat(1)(NeighbourSum(1)(x), GroupSum(2)(x)))
     y = pointwise(lambda x: tanh(x) + erf(x) * sigmoid(x) + log(exp(-abs(x)) + 1) ** 1.5, x)
-    return [*with_gradients(y), PixelSum()(y), Noise((2, 6))(KEY)]
+    return [*with_gradients(y, frozen=[image]), PixelSum()(y), Noise((2, 6))(KEY)]
 
 
 def target_on(machine):
@@ -112,10 +113,10 @@ def test_every_kernel_matches_the_reference():
 @cross_compiles
 @pytest.mark.parametrize("machine", ELSEWHERE)
 def test_kernels_need_no_symbol_from_any_system(machine):
-    """Such as a stack probe or memcpy, which the loader might not find."""
-    target = target_on(machine)
+    """Such as memcpy, which the loader might not find. Windows' stack probe is in every process there."""
+    target, allowed = target_on(machine), {"__chkstk"} if machine == "Windows" else set()
     for kernel in kernels_for(target):
-        assert not undefined_symbols(compiler.machine_code(kernel, target)), kernel.name
+        assert undefined_symbols(compiler.machine_code(kernel, target)) <= allowed, kernel.name
 
 
 @cross_compiles

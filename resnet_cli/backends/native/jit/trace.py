@@ -195,7 +195,8 @@ class Trace:
         self._body: list[str] = []
 
     def finish(self) -> str:
-        attributes = 'nounwind "probe-stack"="inline-asm"'  # or a large buffer needs a helper of the system's
+        # A large buffer's pages are touched in order. For Windows, LLVM can only have __chkstk do that.
+        attributes = "nounwind" if "windows" in self.target.triple else 'nounwind "probe-stack"="inline-asm"'
         head = f"define void @{self._name}(ptr %arguments, i64 %task, i64 %thread) {attributes} {{"
         lines = [*self._globals.values(), head, *self._entry, "br label %start", "start:", *self._body]
         return "\n".join(lines) + "\nret void\n}\n"
