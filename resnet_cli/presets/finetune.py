@@ -6,7 +6,10 @@ from pathlib import Path
 
 from resnet_cli.errors import ResnetError
 from resnet_cli.presets import inputs
+from resnet_cli.presets.backbones.base import Backbone
+from resnet_cli.presets.backbones.convnext import ConvNeXt
 from resnet_cli.presets.backbones.pretrained import backbone_for, interpolation_of
+from resnet_cli.presets.backbones.resnet import ResNet
 from resnet_cli.presets.blocks import Blocks
 from resnet_cli.presets.datasets import Data
 from resnet_cli.presets.families import IMAGENET_DEPTHS
@@ -15,7 +18,7 @@ from resnet_cli.presets.recipe import Recipe, Schedule
 from resnet_cli.runs.hub import HUB, WEIGHTS_FILE
 from resnet_cli.runs.timm_config import TimmConfig, read_config
 
-DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
+DEFAULT_BACKBONE = "timm/mobilenetv3_large_100.ra_in1k"
 # These have ImageNet's usual preprocessing, so their nets can be written without asking the Hub.
 _FAMILIAR = {DEFAULT_BACKBONE, *(f"timm/resnet{depth}.a1_in1k" for depth in IMAGENET_DEPTHS)}
 
@@ -42,7 +45,8 @@ def finetune(
         mean_value=config.mean, std_value=config.std, interpolation=interpolation_of(config, source)
     )
     epochs = min(30, max(4, round(10_000 / data.train.size)))  # some 300 steps, even on a small set
-    rule = dict(type="AdamW", momentum=0.9, momentum2=0.999, base_lr=0.003, weight_decay=0.05)
+    rate, boost = _rates(architecture)
+    rule = dict(type="AdamW", momentum=0.9, momentum2=0.999, base_lr=rate, weight_decay=0.05)
     return Recipe(
         replace(images, transform=images.transform | pixels),
         partial(architecture.features, frozen=freeze),
@@ -50,9 +54,16 @@ def finetune(
         dict(rule, lr_policy="cosine", weights=source),
         Blocks(filler="fan_in_uniform", drop_path=drop_path),
         classifier="classifier",
-        classifier_lr_mult=3,  # it alone starts from nothing
+        classifier_lr_mult=boost,
         label_smoothing=0.1,
     )
+
+
+def _rates(architecture: Backbone) -> tuple[float, float]:
+    """AdamW's rate, and how many times that the classifier gets, which alone starts from nothing."""
+    if isinstance(architecture, ResNet):
+        return 0.003, 3
+    return (0.0005, 10) if isinstance(architecture, ConvNeXt) else (0.001, 3)
 
 
 def _source(backbone: str | None, depth: int | None) -> str:

@@ -143,7 +143,7 @@ def test_layers_have_torchvisions_names_and_shapes(depth, from_torch):
 
 @pytest.mark.parametrize(("freeze", "first"), [(0, "conv1"), (2, "layer3.0.downsample.0"), (4, "classifier")])
 def test_finetune_freezes_leading_stages_with_their_statistics(freeze, first):
-    definition = filter_net(preset("finetune", freeze=freeze).net, pb.TRAIN)
+    definition = filter_net(preset("finetune", depth=18, freeze=freeze).net, pb.TRAIN)
     parameters = Model(definition, pb.TRAIN, {"data": (2, 3, 64, 64), "label": (2,)}).parameters
     moving = [p.layer for p in parameters if p.learns or p.updated]
     layers = [p.layer for p in parameters]
