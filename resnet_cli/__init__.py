@@ -4,6 +4,7 @@ The names below are imported on first use, so that the command line starts quick
 """
 
 import importlib
+import logging
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from resnet_cli.reports.command import report
     from resnet_cli.training.command import train
     from resnet_cli.training.solver import Solver
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())  # a library prints nothing unasked
 
 __version__ = "0.1.0"
 __all__ = [

@@ -30,7 +30,6 @@ _FLAGS = (
         "-weights",
         "-snapshot",
         type=click.Path(readable=False),
-        required=True,
         metavar="W",
         help="A snapshot, a run's folder or hf://timm/NAME; with -model, any .caffemodel or .safetensors.",
     ),

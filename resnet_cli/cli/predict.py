@@ -27,13 +27,13 @@ logger = logging.getLogger(__name__)
     "predict",
     epilog="""\b
 Examples:
-  resnet predict -weights run new.jpg
+  resnet predict run new.jpg
   resnet predict -weights run/solver_iter_500.caffemodel photos -top 1 -csv > classes.csv
   resnet predict -weights vgg.caffemodel -model deploy.prototxt -order bgr -mean 104,117,123 cat.jpg
 """,
 )
 @click.argument(
-    "images", nargs=-1, required=True, type=click.Path(readable=False), metavar="IMAGE_OR_FOLDER..."
+    "images", nargs=-1, required=True, type=click.Path(readable=False), metavar="[RUN] IMAGE_OR_FOLDER..."
 )
 @classifier_options
 @click.option(
@@ -46,11 +46,15 @@ Examples:
 def command(images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **flags: Any) -> None:
     """Name the likeliest classes of images.
 
-    A snapshot from `resnet train` holds its net, preprocessing and class names, and needs no other flag.
+    RUN is a run's folder or a snapshot, which needs no other flag. Leave it out if you give -weights.
     An image that cannot be read is named and skipped, and the exit status is then 1.
     """
     if as_json and as_csv:
         raise click.UsageError("Give -json or -csv, not both.")
+    if not flags["weights"]:
+        if len(images) < 2 or images[0].lower().endswith((".jpg", ".jpeg", ".png")):
+            raise click.UsageError("Give a run's folder (or -weights FILE), and then the images.")
+        flags["weights"], images = images[0], images[1:]
     from resnet_cli.prediction.command import classifier_for, image_files, predictions
 
     files, skipped = image_files(images), []

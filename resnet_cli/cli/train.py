@@ -17,17 +17,18 @@ _EFFECT = click.Choice(["stop", "snapshot", "none"])
     "train",
     epilog="""\b
 Examples:
-  resnet train -solver run/solver.cfg
-  resnet train -solver run/solver.cfg -snapshot latest -set max_iter=20000
+  resnet train run
+  resnet train run -snapshot latest -set max_iter=20000
   mpiexec -n 4 resnet train -solver run/solver.cfg
 """,
 )
-@click.option("-solver", type=options.PATH, required=True, metavar="FILE", help="The solver's config file.")
+@click.argument("run", type=options.PATH, required=False)
+@click.option("-solver", type=options.PATH, metavar="FILE", help="The same as RUN.")
 @click.option(
     "-snapshot",
     type=click.Path(readable=False),
     metavar="STATE|latest",
-    help="Resume from this .solverstate. 'latest' takes the newest whole one, or starts if there is none.",
+    help="Resume from this .solverstate. 'latest' takes the newest, or starts if there is none.",
 )
 @options.weights
 @click.option(
@@ -41,15 +42,20 @@ Examples:
 @click.option("-sigint_effect", type=_EFFECT, default="stop", show_default=True, help="What Ctrl-C does.")
 @click.option("-sighup_effect", type=_EFFECT, default="snapshot", show_default=True, help="What SIGHUP does.")
 @options.ignored("-model", "-iterations", "-phase")
-def command(solver: Path, snapshot: str | None, **settings: Any) -> None:
-    """Train a net, with tests and snapshots."""
+def command(run: Path | None, solver: Path | None, snapshot: str | None, **settings: Any) -> None:
+    """Train a net, with tests and snapshots.
+
+    RUN is a folder that gen-net wrote, or a solver's config file.
+    """
+    if not (config := run or solver) or (run and solver):
+        raise click.UsageError("Give either RUN or -solver FILE.")
     from resnet_cli.training.command import train
 
-    result = train(solver, snapshot or None, **settings)
+    result = train(config, snapshot or None, **settings)
     if result.leads:
         for title, path in (("Weights", result.model), ("Best weights", result.best_model)):
             if path:
                 say(f"{title}: {path}")
         if (weights := result.best_model or result.model) and not result.interrupted:
-            say(f"Use them with: resnet predict -weights {quoted(weights)} IMAGE")
+            say(f"Use them with: resnet predict {quoted(weights)} IMAGE")
         echo_outputs(result.outputs)

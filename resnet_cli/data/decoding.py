@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from resnet_cli.data import pictures
+from resnet_cli.data.in_memory import as_bytes
 from resnet_cli.data.pictures import PixelRange, check_size
 from resnet_cli.errors import ResnetError
 
@@ -33,7 +34,18 @@ class Decoder:
     fill_transparent: bool = False  # otherwise the alpha is dropped, as in Caffe
 
     def __call__(self, sample: Sample) -> Pixels:
-        pixels = sample if isinstance(sample, np.ndarray) else self._decode(sample)
+        return self._resized(sample if isinstance(sample, np.ndarray) else self._decode(sample))
+
+    def of_picture(self, picture: Image.Image | Pixels) -> Pixels:
+        """As for a file with these pixels. An array is (H, W, C), grey, RGB or RGBA."""
+        if isinstance(picture, np.ndarray):
+            pixels = as_bytes(picture, self.pixel_range)
+            picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        elif pictures.is_wide(picture):
+            picture = pictures.from_deep(np.atleast_3d(np.asarray(picture)), self.pixel_range)
+        return self._resized(self._pixels(picture, pictures.exif_turn(picture)))
+
+    def _resized(self, pixels: Pixels) -> Pixels:
         if self.size and self.antialias:
             pixels = resize(pixels, *self.size, self.bicubic)
         elif self.size and self.size != pixels.shape[:2]:
@@ -45,14 +57,20 @@ class Decoder:
         return pixels
 
     def _decode(self, source: Path | bytes) -> Pixels:
-        mode = "RGB" if self.channels == 3 else "L"
         with pictures.opened(source) as image:
-            image.draft(mode, self._smallest_size())
-            plain = _as_mode(self._as_bytes(image, source), mode, self.fill_transparent)
-            if self.upright and (turn := pictures.exif_turn(image)) is not None:
-                plain = plain.transpose(turn)
-            content = plain.tobytes("raw", "BGR" if self.bgr and mode == "RGB" else mode)
-            return np.frombuffer(content, np.uint8).reshape(plain.height, plain.width, self.channels)
+            image.draft(self._mode, self._smallest_size())
+            return self._pixels(self._as_bytes(image, source), pictures.exif_turn(image))
+
+    @property
+    def _mode(self) -> str:
+        return "RGB" if self.channels == 3 else "L"
+
+    def _pixels(self, image: Image.Image, turn: Image.Transpose | None) -> Pixels:
+        plain = _as_mode(image, self._mode, self.fill_transparent)
+        if self.upright and turn is not None:
+            plain = plain.transpose(turn)
+        content = plain.tobytes("raw", "BGR" if self.bgr and self.channels == 3 else self._mode)
+        return np.frombuffer(content, np.uint8).reshape(plain.height, plain.width, self.channels)
 
     def _as_bytes(self, image: Image.Image, source: Path | bytes) -> Image.Image:
         """`image` decoded, with 8 bits a channel."""

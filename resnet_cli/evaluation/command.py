@@ -1,11 +1,12 @@
 """`test`: score saved weights on a net's test set."""
 
 import logging
+import os
 from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 
 from resnet_cli import backends
+from resnet_cli.data.sources.arrays import Arrays
 from resnet_cli.data.sources.tables.columns import AS_IT_STANDS, Reading
 from resnet_cli.errors import ResnetError
 from resnet_cli.evaluation.opening import labelled_set, open_tester, open_tester_on
@@ -24,7 +25,7 @@ def test(
     weights: PathName | Sequence[PathName] = (),
     snapshot: PathName | None = None,
     *,
-    data: PathName | None = None,
+    data: PathName | Arrays | None = None,
     given: Reading = AS_IT_STANDS,
     iterations: int | None = None,
     stages: Sequence[str] = (),
@@ -35,14 +36,17 @@ def test(
     """Test `weights` in the net `model`, or a `snapshot` in the net that it was trained with.
 
     Each test sample counts once, unless `iterations` asks for that many whole batches. With `data`, the
-    test is of all of that labelled set, whose classes are matched by name. `given` says how to read a table.
+    test is of all of that labelled set, a path or (images, labels), whose classes are matched by name.
+    `given` says how to read a table.
     """
+    if model and not weights and not snapshot and os.path.isdir(model):  # test(RUN)
+        model, snapshot = None, model
     if bool(weights) == bool(snapshot):
         raise ResnetError("Give either a snapshot, or weights and their net.")
     backend = backends.select(threads=threads, gpu=gpu)
     opened = [open_weights(name) for name in as_list(snapshot or weights)]
-    if data:
-        source = labelled_set(Path(data), given, opened[-1].stored.record)
+    if data is not None:
+        source = labelled_set(data, given, opened[-1].stored.record)
         tester = open_tester_on(source, opened, backend, model, stages, level)
     else:
         tester = open_tester(opened, backend, model, stages, level, as_caffe=iterations is not None)

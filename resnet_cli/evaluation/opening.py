@@ -16,6 +16,7 @@ from resnet_cli.data.copies.matching import among
 from resnet_cli.data.copies.seen import Seen
 from resnet_cli.data.feeds.fields import source_param
 from resnet_cli.data.feeds.other_set import open_other_set
+from resnet_cli.data.sources.arrays import Arrays, open_arrays
 from resnet_cli.data.sources.source import Source
 from resnet_cli.data.sources.tables.columns import Reading
 from resnet_cli.data.tools.describe import open_test_set
@@ -60,9 +61,12 @@ def open_tester(
     return _filled(fed, weights, chooser.trained_on)
 
 
-def labelled_set(path: Path, given: Reading, record: pb.ModelRecord) -> Source:
-    """All of the set at `path`, or its test part if it holds both parts."""
-    found = open_test_set(path, given, record.class_names, pixel_range_of(record.preprocessing.transform))
+def labelled_set(data: PathName | Arrays, given: Reading, record: pb.ModelRecord) -> Source:
+    """All of the set `data`, or its test part if it holds both parts."""
+    pixel_range = pixel_range_of(record.preprocessing.transform)
+    if not isinstance(data, str | os.PathLike):
+        return open_arrays(data, record.class_names, pixel_range)
+    found = open_test_set(Path(data), given, record.class_names, pixel_range)
     logger.info("Scoring %s.", origin(found))
     return found.source
 

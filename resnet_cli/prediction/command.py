@@ -3,16 +3,19 @@
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from PIL import Image
 
+from resnet_cli.data.in_memory import images_in
 from resnet_cli.data.sources.folders import find_images
 from resnet_cli.data.sources.screening import in_parallel_chunks
 from resnet_cli.data.sources.source import Indices, chunks
+from resnet_cli.data.transforms.preprocessor import AnyImage, HeldImage
 from resnet_cli.errors import ResnetError
 from resnet_cli.files import PathName, as_list
 from resnet_cli.ops.classes import TopK
@@ -20,6 +23,8 @@ from resnet_cli.ops.graph import Array
 from resnet_cli.prediction.classifier import Classifier
 
 Places: TypeAlias = PathName | Sequence[PathName]
+OneOrMore: TypeAlias = PathName | bytes | Image.Image | np.ndarray[Any, Any]
+Images: TypeAlias = OneOrMore | Iterable[OneOrMore]
 FEW_IMAGES = 4
 _VALUES_PER_TASK = 1 << 19  # small images are prepared together, since each call has a fixed cost
 
@@ -34,21 +39,45 @@ class Prediction:
     probabilities: list[float]
 
 
-def predict(weights: PathName | Classifier, images: Places, top: int = 3, **options: Any) -> list[Prediction]:
-    """Classify image files, and all those in and below folders. `options` are Classifier's.
+def predict(weights: PathName | Classifier, images: Images, top: int = 3, **options: Any) -> list[Prediction]:
+    """Classify files, all those in and below folders, PIL images, files' bytes or RGB arrays.
 
-    To load the weights once for many calls, pass a Classifier in their place.
+    `options` are Classifier's. To load the weights once for many calls, pass a Classifier in their place.
     """
-    files = image_files(images)
+    files = gather_images(images)
     classifier = weights if isinstance(weights, Classifier) else classifier_for(files, weights, **options)
     return list(predictions(classifier, files, top))
 
 
-def classifier_for(files: Sequence[str], weights: PathName, **options: Any) -> Classifier:
+def classifier_for(files: Sequence[AnyImage], weights: PathName, **options: Any) -> Classifier:
     """For a few images, array code has finished before the compiler would have."""
     if len(files) <= FEW_IMAGES:
         options.setdefault("backend", "reference")
     return Classifier(weights, **options)
+
+
+def gather_images(images: Images) -> list[AnyImage]:
+    """An image in memory is named by its place among all, as in <image 0>."""
+    found: list[AnyImage] = []
+    is_single = isinstance(images, str | bytes | bytearray | np.ndarray) or not isinstance(images, Iterable)
+    given: Any = [images] if is_single else images
+    for item in given:
+        contents: Sequence[Any] = []
+        if isinstance(item, str | os.PathLike):
+            found += image_files(item)
+        elif isinstance(item, bytes | bytearray):
+            contents = [bytes(item)]
+        elif isinstance(item, Image.Image):
+            item.load()  # now, since threads must not share its file
+            contents = [item]
+        elif isinstance(item, np.ndarray):
+            contents = images_in(item)
+        else:
+            raise ResnetError(
+                f"An image is a path, bytes, a PIL image or an array, not {type(item).__name__}."
+            )
+        found += [HeldImage(f"<image {index}>", each) for index, each in enumerate(contents, len(found))]
+    return found
 
 
 def image_files(places: Places) -> list[str]:
@@ -64,7 +93,10 @@ def image_files(places: Places) -> list[str]:
 
 
 def predictions(
-    classifier: Classifier, files: Sequence[str], top: int, skip: Callable[[ResnetError], None] | None = None
+    classifier: Classifier,
+    files: Sequence[AnyImage],
+    top: int,
+    skip: Callable[[ResnetError], None] | None = None,
 ) -> Iterator[Prediction]:
     """One for each file, as they come. With `skip`, a file that cannot be read is reported to it instead."""
     if top < 1:
@@ -87,7 +119,7 @@ def _likeliest(probabilities: Array, count: int) -> tuple[Array, Array]:
 
 
 def _prepared(
-    classifier: Classifier, files: Sequence[str], skip: Callable[[ResnetError], None] | None
+    classifier: Classifier, files: Sequence[AnyImage], skip: Callable[[ResnetError], None] | None
 ) -> Iterator[tuple[str, Array]]:
     """Each file with its input (C, h, w). Threads decode ahead of the net."""
 
@@ -108,7 +140,7 @@ def _prepared(
     )
     for file, image in zip(files, images, strict=True):
         if not isinstance(image, ResnetError):
-            yield file, image
+            yield str(file), image
         elif skip:
             skip(image)
         else:

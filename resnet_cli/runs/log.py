@@ -97,6 +97,27 @@ class RunLog(logging.Handler):
         super().close()
 
 
+class _ToProgram(logging.Handler):
+    """Hands the calling program's handlers the lines of the level that it asked for."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        logging.root.callHandlers(record)
+
+
+@contextmanager
+def _level_kept_for_program() -> Iterator[None]:
+    """The log file needs every line, but the program's handlers must not get more than before."""
+    handler, propagates = _ToProgram(package_logger.getEffectiveLevel()), package_logger.propagate
+    if propagates and logging.root.handlers:
+        package_logger.addHandler(handler)
+    package_logger.propagate = False
+    try:
+        yield
+    finally:
+        package_logger.removeHandler(handler)
+        package_logger.propagate = propagates
+
+
 class _WarnOnce(logging.Filter):
     """The training net and the test nets repeat the same layers, and so the same warnings."""
 
@@ -127,20 +148,29 @@ def attached(handler: logging.Handler) -> Iterator[None]:
         handler.close()
 
 
+def _is_shown() -> bool:
+    return any(isinstance(handler, _Stderr) for handler in package_logger.handlers)
+
+
+def on_terminal() -> bool:
+    """Whether a command is running, and someone is watching it."""
+    return _is_shown() and sys.stderr.isatty()
+
+
 @contextmanager
 def on_stderr() -> Iterator[None]:
     """Show the package's log on stderr, as the commands do."""
     with ExitStack() as stack:
-        if not any(isinstance(handler, _Stderr) for handler in package_logger.handlers):
+        if not _is_shown():
             stack.enter_context(attached(_Stderr()))
         yield
 
 
 @contextmanager
 def of_run(quiet: bool) -> Iterator[RunLog]:
-    """Log to stderr and to a file, which also gets the error that ends the run. `quiet` ranks log nothing."""
+    """Log to a file too, which also gets the error that ends the run. `quiet` ranks log nothing."""
     file = RunLog()
-    with on_stderr(), attached(file):
+    with _level_kept_for_program(), attached(file):
         if quiet:
             package_logger.setLevel(logging.CRITICAL)
         try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from resnet_cli.config import error_at, load_solver
 from resnet_cli.config import schema as pb
 from resnet_cli.data.copies.seen import Seen
+from resnet_cli.data.sources.arrays import Arrays
 from resnet_cli.errors import ResnetError
 from resnet_cli.files import PathName, as_list
 from resnet_cli.optim.checks import check_solver
@@ -21,6 +22,7 @@ from resnet_cli.system.signals import Signals
 from resnet_cli.training.changes import report_changes
 from resnet_cli.training.devices import check_same_backend, choose_backend, share_of_cores
 from resnet_cli.training.loop import Loop, TrainResult
+from resnet_cli.training.on_arrays import use_arrays
 from resnet_cli.training.snapshot import restore
 from resnet_cli.training.solver import Solver, configured_weights, pick_seed
 
@@ -35,6 +37,8 @@ def train(
     weights: PathName | Sequence[PathName] = (),
     overrides: Sequence[str] = (),
     *,
+    data: Arrays | None = None,
+    test_data: Arrays | None = None,
     force: bool = False,
     stages: Sequence[str] = (),
     level: int | None = None,
@@ -47,7 +51,12 @@ def train(
 
     `snapshot` is a .solverstate to resume from, or "latest". A new run starts from `weights`, and may
     replace another run's snapshots only with `force`. Under an MPI launcher, every rank makes this call.
+
+    `solver` may be a run's folder. `data` and `test_data`, each (images, labels), replace the net's own sets.
     """
+    if data is None and test_data is not None:
+        raise ResnetError("test_data needs data, the arrays to train on.")
+    solver = solver_file(Path(solver))
     ranks = join_job(task=(Path(solver).absolute(), *overrides))
     signals = Signals(sigint_effect, sighup_effect)
     sources = [weights_file(each) for each in as_list(weights)]
@@ -64,6 +73,8 @@ def train(
                 named = [resumed.path, resumed.model_path] if resumed and snapshot != LATEST else []
                 line = Line(files, resumed, [*sources, *named])
                 line.check_starting_weights(config, resumed.state.iter if resumed else 0)
+            if data is not None:
+                use_arrays(config, data, test_data, files.prefix, stages, level, writes=ranks.leads)
         resumed, sources, continues = ranks.broadcast((resumed, sources, bool(line and line.continues)))
         record = pb.RunRecord()
         if resumed:
@@ -95,6 +106,20 @@ def train(
             f"random_seed {seed}; the log is {log_file}"
         )
         return loop.run(already_saved=continues)
+
+
+def solver_file(path: Path) -> Path:
+    """`path` itself, or the solver in that folder."""
+    if not path.is_dir():
+        return path
+    found = sorted(file for file in path.glob("*solver*") if file.suffix in (".cfg", ".prototxt", ".pbtxt"))
+    if (usual := path / "solver.cfg") in found:
+        return usual
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise ResnetError(f"{path} holds several solvers. Name one: {', '.join(map(str, found))}")
+    raise ResnetError(f"{path} holds no solver.cfg. Write one with: resnet gen-net PRESET -out DIR")
 
 
 def _starting_point(

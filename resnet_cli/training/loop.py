@@ -2,7 +2,6 @@
 
 import logging
 import math
-import sys
 import time
 import traceback
 from collections.abc import Callable
@@ -80,7 +79,7 @@ class Loop:
             self._defend_best(self._best)
         with self._ranks.together():
             self._reporter = Reporter(solver, files.metrics if self._ranks.leads else None, self._seconds)
-        if self._ranks.leads and sys.stderr.isatty():
+        if self._ranks.leads and log.on_terminal():
             from resnet_cli.training.progress_bar import ProgressBar
 
             self._bar = ProgressBar(solver)

@@ -43,6 +43,7 @@ from resnet_cli.runs.timm_config import find_config
 from resnet_cli.runs.weights import open_weights
 from resnet_cli.system.ranks import Ranks
 from resnet_cli.training.changes import stored_form
+from resnet_cli.training.new_classes import match_classes
 
 if TYPE_CHECKING:
     from resnet_cli.training.solver import Solver
@@ -52,13 +53,14 @@ logger = logging.getLogger(__name__)
 _SPARE_BYTES = 16 << 20  # for what a snapshot holds besides its arrays
 
 
-def load_into(net: Net, sources: Iterable[PathName]) -> list[str]:
+def load_into(net: Net, sources: Iterable[PathName], class_names: Sequence[str] = ()) -> list[str]:
     """Load weights by layer name, later sources winning, and return the layers that got any."""
     loaded: dict[str, None] = {}
     for source in sources:
         weights = open_weights(source, allow_state=False)
         if weights.from_pytorch and (config := find_config(weights.name)):
             check_net_suits(config, weights.name, net.definition)
+        match_classes(weights.stored, net, class_names)
         names = weights.copy_into(net)
         logger.info("Loaded %d layers from %s: %s", len(names), source, ", ".join(names))
         loaded.update(dict.fromkeys(names))

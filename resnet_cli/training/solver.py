@@ -115,11 +115,11 @@ class Solver:
         fill_whitening(self.fed)
         if sources := weights or configured_weights(self.config):
             self.learn_of(open_weights(source, allow_state=False).stored.record for source in sources)
-            loaded = load_into(self.net, sources)
+            loaded = load_into(self.net, sources, self.fed.class_names)
             logger.info("Starting fresh: %s", ", ".join(fresh_layers(self.net, loaded)) or "no layer")
             for tester in self.testers:
                 if tester.fed.net.store.parameters:  # layers that only this test net has
-                    load_into(tester.fed.net, sources)
+                    load_into(tester.fed.net, sources, self.fed.class_names)
         if self.update.average is not None:
             self.update.average[...] = self.net.store.values
         self.check_weights()

@@ -2,14 +2,16 @@
 
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from resnet_cli.config import schema as pb
 from resnet_cli.data.decoding import Pixels
+from resnet_cli.data.in_memory import as_bytes
 from resnet_cli.data.pictures import PixelRange, find_range, to_bytes
 from resnet_cli.data.sources.classes import ClassMap
 from resnet_cli.data.sources.naming import TEST_NAMES, has_word, part_named
@@ -17,6 +19,9 @@ from resnet_cli.data.sources.source import Stored, evenly_spaced
 from resnet_cli.data.sources.text import CLASSES_FILE, read_class_names
 from resnet_cli.errors import ResnetError
 
+Arrays: TypeAlias = tuple[ArrayLike, ArrayLike]  # images and their labels
+
+IN_MEMORY = Path("<arrays>")
 MAX_NPZ_BYTES = 8 << 30
 _LABEL_WORDS = ("y", "label", "labels", "target", "targets")
 
@@ -58,12 +63,43 @@ def open_npz(path: Path, test: bool, order: pb.ChannelOrder, pixel_range: PixelR
     if known.dtype.kind == "i" and known[0] >= 0 and known[-1] < len(names):
         labels = values
     else:
-        classes, (used, places) = ClassMap(list(map(str, known))), np.unique(values, return_inverse=True)
-        labels, names = np.array([classes.label(str(x), str(path)) for x in used])[places], classes.names
+        names = tuple(map(str, known))
+        labels = _by_name(values, names, path)
     pixels = np.ascontiguousarray(pixels[..., ::-1] if order == pb.BGR else pixels)
     source = Stored(path, pixels, labels.astype(np.int32), lambda index: f"{path}, {parts[part][0]}[{index}]")
     source.class_names, source.order, source.pixel_range = names, order, pixel_range
     return source
+
+
+def checked_arrays(arrays: Arrays) -> tuple[Pixels, NDArray[Any]]:
+    """A program's images as (N, H, W, C), and their labels."""
+    try:
+        images, labels = map(np.asarray, arrays)
+    except (TypeError, ValueError):
+        raise ResnetError("Give the data as (images, labels), with images of one size.") from None
+    if images.ndim not in (3, 4) or labels.ndim not in (1, 2) or len(images) != len(labels):
+        raise ResnetError(
+            f"The images have shape {images.shape} and the labels {labels.shape}. "
+            "Give (N, H, W) or (N, H, W, C) images, and N labels."
+        )
+    return _channels_last(images, IN_MEMORY), labels.astype(str) if labels.dtype == object else labels
+
+
+def open_arrays(arrays: Arrays, names: Sequence[str], pixel_range: PixelRange | None) -> Stored:
+    """A program's arrays, for a net with the classes `names`. A number is a label, unless it is a name."""
+    images, values = checked_arrays(arrays)
+    labels = _labels(values, IN_MEMORY)
+    if labels.dtype.kind != "i" or (names and all(name.lstrip("-").isdecimal() for name in names)):
+        labels = _by_name(labels, names, IN_MEMORY)
+    pixels = as_bytes(images, pixel_range)
+    source = Stored(IN_MEMORY, pixels, labels.astype(np.int32), lambda index: f"images[{index}]")
+    source.class_names, source.order = tuple(names), pb.RGB
+    return source
+
+
+def _by_name(values: NDArray[Any], names: Sequence[str], path: Path) -> NDArray[Any]:
+    classes, (used, places) = ClassMap(names), np.unique(values, return_inverse=True)
+    return np.array([classes.label(str(name), str(path)) for name in used])[places]
 
 
 def _shapes(path: Path) -> dict[str, tuple[int, ...]]:

@@ -1,11 +1,13 @@
-"""Single image files to a net's input, exactly as a test sees them."""
+"""Single images to a net's input, exactly as a test sees them."""
 
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from resnet_cli.config import blob_to_array
 from resnet_cli.config import schema as pb
@@ -16,6 +18,19 @@ from resnet_cli.data.transforms.geometry import Geometry
 from resnet_cli.data.transforms.values import Arithmetic
 from resnet_cli.errors import ResnetError
 from resnet_cli.terminal import one_line
+
+
+class HeldImage(NamedTuple):
+    """An image in memory: a file's content, a picture, or an array (H, W, C)."""
+
+    name: str
+    content: bytes | Image.Image | Pixels
+
+    def __str__(self) -> str:
+        return self.name
+
+
+AnyImage: TypeAlias = str | PathLike[str] | HeldImage
 
 
 def pixel_range_of(param: pb.TransformationParameter) -> PixelRange | None:
@@ -64,16 +79,18 @@ class Preprocessor:
         self._geometry = Geometry(param, train=False, mean=self.mean)
         self._arithmetic = Arithmetic(param, train=False, shape=self.shape)
 
-    def pixels(self, path: str | PathLike[str]) -> Pixels:
+    def pixels(self, path: AnyImage) -> Pixels:
         """The file decoded and resized, before the crop: uint8 (H, W, C) in the net's channel order."""
         try:
-            image = self._decoder(Path(path))
+            content = path.content if isinstance(path, HeldImage) else Path(path)
+            decoder = self._decoder
+            image = decoder(content) if isinstance(content, Path | bytes) else decoder.of_picture(content)
             self._geometry.output_size(*image.shape[:2])
         except ResnetError as problem:
             raise ResnetError(f"{one_line(str(path))}: {problem}") from problem
         return image
 
-    def __call__(self, paths: Iterable[str | PathLike[str]]) -> NDArray[np.float32]:
+    def __call__(self, paths: Iterable[AnyImage]) -> NDArray[np.float32]:
         paths = list(paths)
         draws = SampleOrder(len(paths), seed=0).draws(0, len(paths))
         images = [self._geometry.fit(self.pixels(p), draw) for p, draw in zip(paths, draws, strict=True)]
