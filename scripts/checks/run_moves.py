@@ -6,6 +6,7 @@ and written is found by watching the loader and the disk, not by asking the run.
 """
 
 import argparse
+import gc
 import logging
 import os
 import random
@@ -13,6 +14,7 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,6 +52,16 @@ REFUSALS += "|Only the run's test images|trained on the classes|no class folders
 
 class Killed(BaseException):
     pass
+
+
+def at_once(pool, function, *arguments) -> Future:
+    """In place of a thread, so that a seed always kills at the same point."""
+    future = Future()
+    try:
+        future.set_result(function(*arguments))
+    except (Exception, Killed) as problem:
+        future.set_exception(problem)
+    return future
 
 
 @dataclass
@@ -275,6 +287,7 @@ class World:
 
         stack.enter_context(patch.object(os, "fsync", lambda descriptor: None))
         stack.enter_context(patch.object(limits, "free_host_bytes", lambda: 1 << 30))  # asking is slow
+        stack.enter_context(patch.object(ThreadPoolExecutor, "submit", at_once))
         stack.enter_context(patch.dict(os.environ, RESNET_BACKEND="reference"))
         return stack
 
@@ -296,6 +309,7 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the first sequence's seed")
     arguments, tally = parser.parse_args(), Counter()
     logging.disable()
+    gc.freeze()  # or each collection goes through all the modules
     for seed in range(arguments.first, arguments.first + arguments.sequences):
         with tempfile.TemporaryDirectory() as folder:
             try:

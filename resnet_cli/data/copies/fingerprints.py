@@ -70,7 +70,7 @@ def _stamp(file: Path | None) -> int:
     with suppress(OSError, ValueError):
         status = os.stat(file or "")
         if time.time() - status.st_ctime > _SETTLED_SECONDS:
-            facts = file, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            facts = str(file), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
             return _digest(repr(facts).encode())
     return 0
 
