@@ -1,18 +1,21 @@
 # Each target makes its own virtual environment under .venvs/, so Python and make are all that it needs.
 PYTHON ?= python3
-# The demo deletes nothing: if runs/demo is there, it takes runs/demo2, and so on.
-DEMO := runs/demo$(shell n=; while [ -e runs/demo$$n ]; do n=$$(($${n:-1} + 1)); done; echo $$n)
 
-.PHONY: demo test lint bench configs proto clean
+.PHONY: demo test test-oldest lint bench configs proto clean
 .PRECIOUS: .venvs/%/ready
 
 demo: .venvs/base/ready
-	.venvs/base/bin/resnet gen-net demo -out $(DEMO)
-	.venvs/base/bin/resnet train -solver $(DEMO)/solver.cfg
-	.venvs/base/bin/resnet test $(DEMO)
+	.venvs/base/bin/python -m scripts.demo
 
 test: .venvs/test/ready
 	.venvs/test/bin/python -m pytest
+
+# The tests on the oldest release series that setup.cfg allows of each library. It needs Python 3.10 or 3.11.
+OLDEST = $(shell sed -n '/^install_requires/,/^$$/s/^ *\([a-z-]*\)>=\([0-9.]*\).*/"\1==\2.*"/p' setup.cfg)
+test-oldest:
+	$(PYTHON) -m venv .venvs/oldest
+	.venvs/oldest/bin/pip install -q --disable-pip-version-check -e '.[test,mpi]' $(OLDEST)
+	.venvs/oldest/bin/python -m pytest
 
 lint: .venvs/lint/ready
 	.venvs/lint/bin/ruff format --check .

@@ -15,5 +15,5 @@ def require(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise ResnetError(
             f"This needs {module}, which could not be imported ({error}).\n"
-            f"Install the '{extra}' extra from the project's folder: pip install '.[{extra}]'"
+            f"Install the '{extra}' extra from the project's folder: pip install \".[{extra}]\""
         ) from error

@@ -150,7 +150,7 @@ def test_without_cupy_only_an_explicit_gpu_is_an_error(solver_file, monkeypatch)
     monkeypatch.setitem(sys.modules, "cupy", None)
     command = ["train", "-solver", str(solver_file), "-set", "max_iter=1"]
     explicit = CliRunner().invoke(main, [*command, "-gpu", "0"])
-    assert explicit.exit_code == 1 and "'.[cuda]'" in explicit.output
+    assert explicit.exit_code == 1 and '".[cuda]"' in explicit.output
     implicit = CliRunner().invoke(main, [*command, "-set", "solver_mode=GPU"])
     assert implicit.exit_code == 0 and "running on the CPU" in implicit.output
 

@@ -40,7 +40,7 @@ def _start(gpu: int, strict: bool) -> KernelBackend:
         cupy = require("cupy", extra="cuda")
     except ResnetError as problem:
         raise ResnetError(
-            f"{problem}, or '.[cuda12]' for a CUDA 12 driver, as on Colab and Kaggle."
+            f'{problem}, or ".[cuda12]" for a CUDA 12 driver, as on Colab and Kaggle.'
         ) from None
     if not 0 <= gpu < (count := cupy.cuda.runtime.getDeviceCount()):
         raise ResnetError(f"This machine has {count}, numbered from 0.")
