@@ -1,4 +1,4 @@
-"""What it costs a run to know its data: in a fine-tune on PHOTOS, or else on 20,000 and 200,000 small files."""
+"""What it costs a run to know its data: in a fine-tune on PHOTOS, or else on 20,000 and 200,000 files."""
 
 import argparse
 import os
