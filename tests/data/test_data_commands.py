@@ -6,7 +6,6 @@ import json
 import shutil
 import tarfile
 import threading
-from functools import partial
 
 import numpy as np
 import pytest
@@ -132,25 +131,69 @@ def test_check_reports_balance_unreadable_files_and_duplicates(tmp_path):
     assert ["bad.jpg" in line for line in report["unreadable"]] == [True]
 
 
+class Publisher(http.server.BaseHTTPRequestHandler):
+    """Serves one archive. For each of `faults` in turn, it answers with that status or hangs up half way."""
+
+    archive, faults, starts, resumes = None, (), (), True
+
+    def do_GET(self):
+        fault = self.faults.pop(0) if self.faults else None
+        if isinstance(fault, int) or not self.archive.exists():
+            return self.send_error(fault or 404)
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if self.resumes else 0
+        self.starts.append(start)
+        content = self.archive.read_bytes()[start:]
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content[: len(content) // 2] if fault else content)
+
+    def log_message(self, *arguments):
+        pass
+
+
 @pytest.fixture
 def publisher(tmp_path, monkeypatch):
     """A local server that stands in for the publisher of the flowers. Yields the archive that it serves."""
     archive = tmp_path / "served" / "photos.tgz"
-    with tarfile.open(
-        class_folders(archive.parent, {"top/rose": 2, "top/tulip": 2}) / archive.name, "w:gz"
-    ) as tar:
+    class_folders(archive.parent, {"top/rose": 2, "top/tulip": 2}, size=(100, 100))
+    with tarfile.open(archive, "w:gz") as tar:
         tar.add(archive.parent / "top", "top")
-    handler = partial(http.server.SimpleHTTPRequestHandler, directory=archive.parent)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+    for name, value in dict(archive=archive, faults=[], starts=[]).items():
+        monkeypatch.setattr(Publisher, name, value)
+    monkeypatch.setattr("resnet_cli.data.sources.fetching._PAUSES", (0, 0))
+    with http.server.HTTPServer(("127.0.0.1", 0), Publisher) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         files = {archive.name: f"sha256:{hashlib.sha256(archive.read_bytes()).hexdigest()}"}
-        local = dataclasses.replace(
-            PUBLISHED["flowers"], url=f"http://127.0.0.1:{server.server_port}", files=files
+        url = f"http://127.0.0.1:{server.server_port}/"
+        monkeypatch.setitem(
+            PUBLISHED, "flowers", dataclasses.replace(PUBLISHED["flowers"], url=url, files=files)
         )
-        monkeypatch.setitem(PUBLISHED, "flowers", local)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield archive
         server.shutdown()
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_a_download_retries_and_resumes(publisher, tmp_path, monkeypatch, resumes):
+    monkeypatch.setattr(Publisher, "resumes", resumes)
+    Publisher.faults += ["cut", 503, 503, 503]
+    assert "503" in data("download", "flowers", "-out", tmp_path / "sets", status=1).output
+    Publisher.faults[:] = ["cut"]
+    data("download", "flowers", "-out", tmp_path / "sets")
+    assert [path.name for path in (tmp_path / "sets").iterdir()] == ["flowers"]
+    first, second, third = Publisher.starts
+    assert 0 == first < second < third if resumes else third == 0
+
+
+def test_an_archive_that_was_fetched_by_hand_is_checked_and_kept(publisher, tmp_path):
+    mine = tmp_path / "photos (1).tgz"
+    mine.write_bytes(publisher.read_bytes()[:-1])
+    assert "checksum" in data("download", "flowers", "-out", tmp_path, "-from", mine, status=1).output
+    shutil.copy(publisher, mine)
+    data("download", "flowers", "-out", tmp_path, "-from", mine)
+    assert describe(tmp_path / "flowers").class_names == ("rose", "tulip")
+    assert mine.exists() and not Publisher.starts
 
 
 def test_download_unpacks_once(publisher, tmp_path):

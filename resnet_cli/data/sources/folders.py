@@ -3,12 +3,19 @@
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from pathlib import Path
 
 from resnet_cli.data.pictures import HEIC_SUFFIXES, is_image_name
 from resnet_cli.data.sources.classes import ClassMap, in_label_order
-from resnet_cli.data.sources.naming import TEST_NAMES, TRAIN_NAMES, is_visible, words_of
+from resnet_cli.data.sources.listing import (
+    class_folders,
+    images_below,
+    listing,
+    others_below,
+    reading_folders_once,
+    subfolders,
+)
+from resnet_cli.data.sources.naming import TEST_NAMES, TRAIN_NAMES, words_of
 from resnet_cli.data.sources.source import Files
 from resnet_cli.data.sources.text import check_utf8
 from resnet_cli.errors import ResnetError
@@ -38,38 +45,9 @@ def unread_pictures(files: Iterable[str]) -> str:
 
 def find_images(folder: Path) -> list[str]:
     """The image files in and below `folder`, in a fixed order, without hidden and stray files."""
-    files = visible_files(folder)
-    if unread := unread_pictures(files):
+    if unread := unread_pictures(others_below(folder)):
         logger.warning(f"{folder}: left out {unread}")
-    return list(filter(is_image_name, files))
-
-
-def visible_files(folder: Path | str, above: tuple[str, ...] = ()) -> list[str]:
-    """All files in and below `folder`, in the order of their names."""
-    if (real := os.path.realpath(folder)) in above:  # a link that leads back up
-        return []
-    files = []
-    for entry in sorted(os.scandir(folder), key=attrgetter("name")):
-        if is_visible(entry.name):
-            files += visible_files(entry.path, (*above, real)) if entry.is_dir() else [entry.path]
-    return files
-
-
-def subfolders(folder: Path) -> list[Path]:
-    return sorted(Path(entry) for entry in os.scandir(folder) if entry.is_dir() and is_visible(entry.name))
-
-
-def _has_images(folder: Path) -> bool:
-    with os.scandir(folder) as entries:  # usually the first entry tells
-        if any(
-            is_image_name(entry.name) and is_visible(entry.name) and not entry.is_dir() for entry in entries
-        ):
-            return True
-    return any(map(is_image_name, visible_files(folder)))
-
-
-def class_folders(folder: Path) -> list[Path]:
-    return list(filter(_has_images, subfolders(folder)))
+    return images_below(folder)
 
 
 def _named(folders: Sequence[Path], words: Sequence[str]) -> list[Path]:
@@ -92,6 +70,7 @@ def has_classes(folder: Path) -> bool:
     return folder.is_dir() and bool(class_folders(folder))
 
 
+@reading_folders_once()
 def parts_of(root: Path) -> tuple[Path, Path | None]:
     """The folder that holds the training classes, which may be `root`, and that of the test classes."""
     root = _unwrapped(root)
@@ -118,6 +97,7 @@ def is_unsplit(root: Path) -> bool:
     return root.absolute().name.lower() not in TRAIN_NAMES + TEST_NAMES and not parts_of(root)[1]
 
 
+@reading_folders_once()
 def open_folders(root: Path, test: bool, class_names: Sequence[str] = ()) -> Files:
     """The test part of `root` if that is asked for and exists, else its training part."""
     training, testing = parts_of(root)
@@ -146,7 +126,7 @@ def _check_layout(folder: Path, found: list[Path]) -> None:
         )
     for sub in found:
         check_utf8(sub.name, sub)
-    if loose := [name for name in os.listdir(folder) if is_visible(name) and is_image_name(name)]:
+    if loose := listing(folder).images:
         logger.warning(
             "%s: left out %d images that are in no class folder, such as %s.", folder, len(loose), min(loose)
         )

@@ -1,6 +1,7 @@
 """What the names of folders, files and columns say about a data set."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 TRAIN_NAMES = ("train", "training")
@@ -13,7 +14,8 @@ ANNOTATION_WORDS = (
 
 def words_of(name: str) -> list[str]:
     """Both 'TrainImages' and 'train_images2' give train and images."""
-    return re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return re.findall("[a-z]+", spaced.lower())
 
 
 def has_word(name: str, words: Collection[str]) -> bool:

@@ -1,7 +1,6 @@
 """Finding images that cannot be read, before training does."""
 
 import logging
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,7 +18,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 _CHUNKS_AHEAD = 4  # for each thread
 _PEEKED_FILES = 50_000  # in a larger set, only the existence of each file is checked beforehand
-_quick_decode = Decoder(size=(8, 8), antialias=True)  # a JPEG is decoded at an eighth of its size
+# A JPEG is decoded at an eighth of its size, and any range serves for a deep image.
+_quick_decode = Decoder(size=(8, 8), antialias=True, pixel_range=(0, 1))
 
 
 def in_parallel(function: Callable[[int], T], indices: Indices, threads: int | None = None) -> Iterator[T]:
@@ -84,8 +84,7 @@ def screened(source: Source, skip_corrupt: bool, threads: int | None = None) -> 
 
 
 def _suspects(source: Source) -> Indices:
-    if source.file_of(0) is None:
-        return np.empty(0, np.intp)
-    seems_sound = looks_whole if source.size <= _PEEKED_FILES else os.path.isfile
+    if source.file_of(0) is None or source.size > _PEEKED_FILES:
+        return source.missing()
     files = map(source.file_of, range(source.size))
-    return np.flatnonzero([not (file and seems_sound(file)) for file in files])
+    return np.flatnonzero([not (file and looks_whole(file)) for file in files])

@@ -50,6 +50,10 @@ class Source(ABC):
         """The sample's image file, if it has one to itself."""
         return None
 
+    def missing(self) -> Indices:
+        """The samples whose files were not found when the source was opened."""
+        return np.empty(0, np.intp)
+
     def copy_meaning(self, other: Source) -> None:
         """Take over what the labels and pixels of `other` stand for."""
         self.class_names, self.order, self.from_imageset = other.class_names, other.order, other.from_imageset
@@ -139,6 +143,9 @@ class Subset(Source):
 
     def file_of(self, index: int) -> Path | None:
         return self._whole.file_of(int(self._members[index]))
+
+    def missing(self) -> Indices:
+        return np.flatnonzero(np.isin(self._members, self._whole.missing()))
 
 
 def chunks(indices: Indices, size: int = 256) -> Iterator[Indices]:

@@ -15,8 +15,7 @@ _HEADING = re.compile(
 _SHORT_HEADING = re.compile("class|label|name|category|species", re.I)
 
 
-def read_lines(path: Path, strip: str | None = None) -> list[tuple[int, str]]:
-    """The numbered lines that are left after stripping the characters `strip`, or any white space."""
+def read_text(path: Path) -> str:
     try:
         if (size := path.stat().st_size) > MAX_LIST_BYTES:
             raise ResnetError(f"{path} has {size:,} bytes; the limit for a list is {MAX_LIST_BYTES:,}.")
@@ -27,7 +26,12 @@ def read_lines(path: Path, strip: str | None = None) -> list[tuple[int, str]]:
         raise ResnetError(f"Cannot read {path}: {problem.strerror}.") from None
     except UnicodeError:
         raise ResnetError(f"{path} is not UTF-8 text. If it is a list, save it as UTF-8.") from None
-    lines = enumerate((line.strip(strip) for line in text.split("\n")), start=1)
+    return text
+
+
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """The numbered lines that are not blank, stripped."""
+    lines = enumerate(map(str.strip, read_text(path).split("\n")), start=1)
     return [(number, line) for number, line in lines if line]
 
 

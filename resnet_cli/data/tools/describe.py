@@ -15,10 +15,12 @@ from resnet_cli.data.decoding import channels_of
 from resnet_cli.data.pictures import PixelRange
 from resnet_cli.data.sources.folders import is_unsplit, parts_of
 from resnet_cli.data.sources.holdout import DEFAULT_HOLDOUT, hold_out
+from resnet_cli.data.sources.listing import reading_folders_once
 from resnet_cli.data.sources.open import BACKENDS, Kind, SourceSpec, open_source
+from resnet_cli.data.sources.relabelling import with_classes
 from resnet_cli.data.sources.source import Source
 from resnet_cli.data.sources.tables.columns import AS_IT_STANDS, FOLDER, Reading
-from resnet_cli.data.sources.tables.lists import Listed
+from resnet_cli.data.sources.tables.lists import Listed, images_in
 from resnet_cli.data.tools import survey
 from resnet_cli.data.tools.layout import Place, find_layout, places_to_test
 from resnet_cli.data.tools.refusals import check_no_class_vanishes
@@ -111,9 +113,9 @@ class DataSet:
 
     def check_images_exist(self) -> None:
         for whole in self.train.whole, self.test.whole:
-            if isinstance(whole, Listed) and whole.missing:
+            if len(missing := whole.missing()):
                 raise ResnetError(
-                    f"{whole.name_of(whole.missing[0])}: the image was not found ({len(whole.missing)} of "
+                    f"{whole.name_of(int(missing[0]))}: the image was not found ({len(missing)} of "
                     f"{whole.size} are missing). Correct the rows, or give the images' folder with -root. "
                     "'resnet data check' lists them."
                 )
@@ -127,6 +129,7 @@ class _Training(NamedTuple):
     pixel_range: PixelRange | None
 
 
+@reading_folders_once()
 def describe(
     path: PathName,
     holdout: float = 0,
@@ -144,7 +147,7 @@ def describe(
     layout = find_layout(Path(path), given)
     settler = Settler(given, layout.top)
     spec = _training_spec(layout.train, settler)
-    train = open_source(spec)
+    train = _open(spec, settler)
     if len(labels := np.unique(train.all_labels())) < 2:
         name = train.class_names[labels[0]] if 0 <= labels[0] < len(train.class_names) else labels[0]
         raise ResnetError(f"{spec.path} has only one class: every label is '{name}'. A classifier needs two.")
@@ -174,14 +177,17 @@ def describe(
     return DataSet(Path(path), kept, held, unlabelled)
 
 
+@reading_folders_once()
 def open_whole(path: Path, given: Reading = AS_IT_STANDS) -> Split:
     """The training part of the set at `path`, or its only part. Labels keep their numbers, as for Caffe."""
     layout = find_layout(path, given, least_classes=1)
-    spec = _training_spec(layout.train, Settler(given, layout.top), keep_numbers=True)
-    source = open_source(spec)
+    settler = Settler(given, layout.top)
+    spec = _training_spec(layout.train, settler, keep_numbers=True)
+    source = _open(spec, settler)
     return Split(spec, source, source)
 
 
+@reading_folders_once()
 def open_test_set(
     path: Path, given: Reading, class_names: Sequence[str], pixel_range: PixelRange | None
 ) -> Split:
@@ -192,6 +198,15 @@ def open_test_set(
         for name in filter(None, {given.image_column, given.split_column, *given.label_columns} - {FOLDER}):
             test.whole.table.column_named(name)  # a mistyped one is refused
     return test
+
+
+def _open(spec: SourceSpec, settler: Settler) -> Source:
+    """As `open_source` does, without reading a table a second time."""
+    if spec.kind != "list":
+        return open_source(spec)
+    return with_classes(
+        images_in(settler.table(spec.path), spec.table, spec.test, spec.class_names), spec.class_names
+    )
 
 
 def _training_spec(place: Place, settler: Settler, keep_numbers: bool = False) -> SourceSpec:
@@ -208,7 +223,7 @@ def _test_at(place: Place, settler: Settler, training: _Training) -> Split | Non
     if not reading:
         return None
     spec = SourceSpec(*place, test=True, holdout=0, class_names=names, table=reading, pixel_range=pixel_range)
-    source = open_source(spec)
+    source = _open(spec, settler)
     return Split(spec, source, source)
 
 
@@ -247,7 +262,7 @@ def _check_parts_fit(spec: SourceSpec, train: Source, test: Split, was_given: bo
             f"{test.source.name_of(index)}: the class '{name}' has no training image in {spec.path}."
         )
     if not was_given and isinstance(train, Listed) and isinstance(test.whole, Listed):
-        shared = set(train.files).intersection(test.whole.files)
+        shared = set(test.whole.files).intersection(train.files)
         if 2 * len(shared) > test.size:
             raise ResnetError(
                 f"{test.spec.path} leads to the training images, such as {os.path.abspath(min(shared))}. "

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from resnet_cli.data.sources.classes import loosely, names_by_number
 from resnet_cli.data.sources.tables.columns import SEVERAL_LABELS, Reading, image_column
 from resnet_cli.data.sources.tables.lists import whole_number
-from resnet_cli.data.sources.tables.table import LABEL_TITLES, NUMBER, Table, plain_title
+from resnet_cli.data.sources.tables.splitting import NUMBER
+from resnet_cli.data.sources.tables.table import LABEL_TITLES, Table, plain_title
 from resnet_cli.data.sources.text import CLASSES_FILE, read_class_names
 from resnet_cli.errors import ResnetError
 
@@ -30,7 +31,8 @@ def check_one_class_each(
             )
         _check_not_measured(table, reading, cells, was_named, is_listed=bool(listed))
     files = table.columns[image_column(table, reading)]
-    last = dict(zip(files, cells, strict=True))
+    if len(last := dict(zip(files, cells, strict=True))) == len(files):
+        return
     conflicts = [row for row, file in enumerate(files) if last[file] != cells[row]]
     if len(conflicts) > _SLIPS * len(last):
         file = files[conflicts[0]]

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from resnet_cli.data.sources.arrays import npz_parts
 from resnet_cli.data.sources.binaries import cifar_files, idx_files
 from resnet_cli.data.sources.download import download_hint
-from resnet_cli.data.sources.folders import class_folders, parts_of, subfolders
+from resnet_cli.data.sources.folders import parts_of
+from resnet_cli.data.sources.listing import class_folders, listing, subfolders
 from resnet_cli.data.sources.lmdb import is_lmdb
 from resnet_cli.data.sources.naming import (
     IMAGE_WORDS,
@@ -162,9 +163,7 @@ def _holds_a_set(folder: Path) -> bool:
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    names = [
-        name for name in os.listdir(folder) if name.lower().endswith(_TABLE_SUFFIXES) and is_visible(name)
-    ]
+    names = [name for name in listing(folder).others if name.lower().endswith(_TABLE_SUFFIXES)]
     if len(names) > _MOST_TABLES:
         names = [name for name in names if part_named(name) and not any(map(str.isdigit, name))]
     return [

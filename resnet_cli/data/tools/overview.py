@@ -1,13 +1,13 @@
 """What was understood of a data set, in words: its classes, its test images, and all that was left out."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-from resnet_cli.data.pictures import is_image_name
-from resnet_cli.data.sources.folders import parts_of, subfolders, unread_pictures, visible_files
-from resnet_cli.data.sources.naming import is_visible, part_named
+from resnet_cli.data.sources.folders import parts_of, unread_pictures
+from resnet_cli.data.sources.listing import listing, subfolders, walk
+from resnet_cli.data.sources.naming import TEST_NAMES, part_named
 from resnet_cli.data.sources.source import Files, Source
 from resnet_cli.data.sources.tables import columns
 from resnet_cli.data.sources.tables.columns import FOLDER, Reading
@@ -55,14 +55,15 @@ def left_out(data: DataSet) -> list[str]:
     """One line for each kind of thing that is in the set's folders or tables, and is not used."""
     splits = [data.train] if data.test.whole is data.train.whole else [data.train, data.test]
     lines = [f"{table}, which has no labels" for table in data.unlabelled]
-    for split in splits:
-        if isinstance(split.whole, Listed) and (
-            split is data.train or split.spec.path != data.train.spec.path
-        ):
-            same_table = [each.whole for each in splits if each.spec.path == split.spec.path]
-            lines += _of_table(split.whole, split.spec.table, same_table)
-    if isinstance(data.train.whole, Files):
-        lines += _of_folders(data, [split.whole for split in splits if isinstance(split.whole, Files)])
+    for path, split in {split.spec.path: split for split in reversed(splits)}.items():
+        if isinstance(split.whole, Listed):
+            lines += _of_table(
+                split.whole, split.spec.table, [x.whole for x in splits if x.spec.path == path]
+            )
+    if sources := [split.whole for split in splits if isinstance(split.whole, Files)]:
+        lines += _of_files(data, sources)
+    if data.kind == "folders":
+        lines += _of_class_folders(data)
     return lines
 
 
@@ -83,59 +84,52 @@ def _of_table(source: Listed, reading: Reading, readers: list[Source]) -> Iterat
         yield f"the titles or comments in lines {_some(list(map(str, table.skipped)))} of {table.path}"
 
 
-def _of_folders(data: DataSet, sources: list[Files]) -> Iterator[str]:
-    used = _by_folder(file for source in sources for file in source.files)
+def _of_files(data: DataSet, sources: list[Files]) -> Iterator[str]:
+    files = {file for source in sources for file in source.files}
+    used: Counter[str] = Counter()  # by their real folders
+    for folder, count in Counter(
+        [file[: max(file.rfind("/"), file.rfind(os.sep)) + 1] for file in files]
+    ).items():
+        used[os.path.realpath(folder)] += count
     if data.path.is_dir():
-        present = _by_folder(visible_files(data.path))
+        places = list(walk(data.path))
     else:  # of a table's surroundings, only the images beside its own
-        present = {
-            x: {y for y in os.listdir(x) if is_image_name(y) and is_visible(y)}
-            for x in used
-            if os.path.isdir(x)
-        }
-    tables = {os.path.realpath(path) for path in (*(source.path for source in sources), *data.unlabelled)}
-    top = os.path.realpath(data.path)
+        places = [(_short(x), listing(x)._replace(others=[])) for x in used if os.path.isdir(x)]
+
     images: Counter[str] = Counter()
-    others = []
-    for folder, names in present.items():
-        inside = os.path.relpath(folder, top) if folder.startswith(top + os.sep) else None
-        for name in sorted(names - used.get(folder, set())):
-            if is_image_name(name):
-                images[str(data.path / Path(inside).parts[0]) if inside else _short(folder)] += 1
-            elif os.path.join(folder, name) not in tables and name != CLASSES_FILE:
-                others.append(name)
-    for folder, count in images.most_common(_NAMED):
-        yield f"{_counted(count, 'image')} in {folder}"
-    if rest := images.most_common()[_NAMED:]:
-        yield f"{sum(count for _, count in rest):,} images in {len(rest):,} more folders"
-    if others:
-        unread = unread_pictures(others)
-        yield f"{_counted(len(others), 'other file')}: {_some(others)}" + (
-            f". They include {unread}" if unread else ""
+    for folder, found in places:
+        is_inside = Path(folder).is_relative_to(data.path)
+        name = (
+            str(data.path.joinpath(*Path(folder).relative_to(data.path).parts[:1])) if is_inside else folder
         )
-    if data.kind == "folders":
-        training = parts_of(data.train.spec.path)[0]
-        if empty := [x.name for x in subfolders(training) if x.name not in data.class_names]:
-            yield f"the folders without images in {training}: {_some(empty)}"
-        if part_named(data.path.name) == "train":
-            beside = [x for x in subfolders(data.path.parent) if part_named(x.name) not in ("", "train")]
-            yield from (f"the folder {x}" for x in beside if not any(_is_in(f, x) for f in used))
+        images[name] += max(0, len(found.images) - used[os.path.realpath(folder)])
+    counts = (+images).most_common()
+    for folder, count in counts[:_NAMED]:
+        yield f"{_counted(count, 'image')} in {folder}"
+    if rest := counts[_NAMED:]:
+        yield f"{sum(count for _, count in rest):,} images in {len(rest):,} more folders"
+
+    read = {CLASSES_FILE, *(path.name for path in (*(source.path for source in sources), *data.unlabelled))}
+    others = [
+        x
+        for folder, found in places
+        for x in found.others
+        if x not in read and os.path.join(folder, x) not in files
+    ]
+    if others:
+        unread = f". They include {message}" if (message := unread_pictures(others)) else ""
+        yield f"{_counted(len(others), 'other file')}: {_some(others)}{unread}"
 
 
-def _is_in(folder: str, other: Path) -> bool:
-    return Path(folder).is_relative_to(os.path.realpath(other))
-
-
-def _by_folder(files: Iterable[str]) -> dict[str, set[str]]:
-    """The files' names, by the real paths of their folders."""
-    names = defaultdict(list)
-    for file in files:
-        folder, _, name = file.replace("/", os.sep).rpartition(os.sep)
-        names[folder].append(name)
-    merged: dict[str, set[str]] = {}
-    for folder in names:
-        merged.setdefault(os.path.realpath(folder), set()).update(names[folder])
-    return merged
+def _of_class_folders(data: DataSet) -> Iterator[str]:
+    training = parts_of(data.train.spec.path)[0]
+    if empty := [name for name in listing(training).folders if name not in data.class_names]:
+        yield f"the folders without images in {training}: {_some(empty)}"
+    if part_named(data.path.name) == "train":
+        tested = Path(os.path.realpath(data.test.source.file_of(0) or ""))
+        for other in subfolders(data.path.parent):
+            if part_named(other.name) in TEST_NAMES and not tested.is_relative_to(os.path.realpath(other)):
+                yield f"the folder {other}"
 
 
 def _short(folder: str) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resnet_cli.data.pictures import is_image_name
-from resnet_cli.data.sources.folders import class_folders, subfolders, unread_pictures, visible_files
+from resnet_cli.data.sources.folders import unread_pictures
+from resnet_cli.data.sources.listing import class_folders, images_below, others_below, subfolders
 from resnet_cli.data.sources.naming import (
     ANNOTATION_WORDS,
     IMAGE_WORDS,
@@ -14,7 +15,7 @@ from resnet_cli.data.sources.naming import (
     part_named,
     words_of,
 )
-from resnet_cli.data.sources.tables.table import NUMBER
+from resnet_cli.data.sources.tables.splitting import NUMBER
 from resnet_cli.errors import ResnetError
 
 _TO_NPZ = "Save the images and labels with numpy.savez(file, images=..., labels=...), and give that"
@@ -141,10 +142,10 @@ def _too_few(folder: Path, names: list[str]) -> str:
         inner = only
     if inner != folder and len(class_folders(inner)) > 1:
         return f"{start}. If the classes are inside it, give -data {inner}"
-    files = visible_files(folder)
+    files = others_below(folder)
     if unread := unread_pictures(files):
         return f"{start}, with images that can be read. It has {unread}"
-    if not (images := list(filter(is_image_name, files))):
+    if not (images := images_below(folder)):
         for file in files[:20]:
             if what := what_it_is_instead(Path(file)):
                 return f"{start}, and {file} is {what}."
@@ -169,5 +170,5 @@ def _from_names(images: list[str]) -> str:
 
 def check_no_class_vanishes(folder: Path) -> None:
     for sub in sorted(set(subfolders(folder)).difference(class_folders(folder))):
-        if not has_word(sub.name, ANNOTATION_WORDS) and (unread := unread_pictures(visible_files(sub))):
+        if not has_word(sub.name, ANNOTATION_WORDS) and (unread := unread_pictures(others_below(sub))):
             raise ResnetError(f"The class '{sub.name}' would vanish: {sub} has only {unread}")

@@ -14,7 +14,8 @@ from resnet_cli.data.sources.tables import columns
 from resnet_cli.data.sources.tables.columns import FOLDER, Reading
 from resnet_cli.data.sources.tables.finder import Finder, Tree
 from resnet_cli.data.sources.tables.lists import labels_as_typed
-from resnet_cli.data.sources.tables.table import IMAGE_TITLES, NUMBER, Table, plain_title, read_table
+from resnet_cli.data.sources.tables.splitting import NUMBER
+from resnet_cli.data.sources.tables.table import IMAGE_TITLES, LABEL_TITLES, Table, plain_title, read_table
 from resnet_cli.data.tools.labels import check_one_class_each, numbers_are_names, numbers_name_classes
 from resnet_cli.errors import ResnetError
 
@@ -22,6 +23,7 @@ _SPLIT_TITLES = (
     "split", "datasplit", "subset", "partition", "usage", "istrain", "istraining", "isval", "isvalid",
     "istest",
 )  # fmt: skip
+_MOST_PARTS = 6
 _TRIED_ROWS = 500
 
 
@@ -181,14 +183,18 @@ def _some_rows(table: Table) -> Table:
 
 
 def _split_column(table: Table) -> str:
-    """The one that is titled so, or that holds nothing but the names of both parts."""
+    """The one that is titled so, or whose few values name both parts."""
     found = []
-    for column, title in enumerate(table.titles):
-        if plain_title(title) in _SPLIT_TITLES:
+    for column, title in enumerate(map(plain_title, table.titles)):
+        if title in _SPLIT_TITLES:
             found.append(column)
-        elif len(cells := set(table.columns[column]) - {""}) <= len(TEST_NAMES):
-            parts = set(map(part_named, cells))
-            if "train" in parts and "" not in parts and len(table.columns) > 2:
+        elif (
+            len(table.columns) > 2
+            and title not in LABEL_TITLES
+            and len(set(table.columns[column])) <= _MOST_PARTS
+        ):
+            parts = {part_named(cell) for cell in set(table.columns[column]) if cell}
+            if parts == {"train"} or ("train" in parts and parts.intersection(TEST_NAMES)):
                 found.append(column)
     if len(found) > 1:
         raise ResnetError(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from resnet_cli.data.pictures import is_image_name
 from resnet_cli.data.sources.naming import TEST_NAMES, part_named
+from resnet_cli.data.sources.tables.splitting import NUMBER
 from resnet_cli.data.sources.tables.table import LABEL_TITLES, Table, plain_title
 from resnet_cli.errors import ResnetError
 
@@ -14,8 +15,7 @@ FOLDER = "folder"  # as a label column: the folder that each image is in
 SEVERAL_LABELS = "A classifier gives an image one class."
 
 _ROW_NUMBER_TITLES = ("", "id", "index", "unnamed0")
-_FLAGS = {"0": False, "1": True, "0.0": False, "1.0": True, "0,0": False, "1,0": True, "": False}
-_FLAGS |= {"false": False, "true": True, "no": False, "yes": True}
+_TRUTHS = {"": 0, "false": 0, "true": 1, "no": 0, "yes": 1}
 
 
 @dataclass(frozen=True)
@@ -81,14 +81,19 @@ def label_columns(table: Table, reading: Reading) -> list[int]:
 def ambiguous_label(table: Table, columns: list[int]) -> ResnetError:
     return ResnetError(
         f"{table.where(0)}: the label could be in any of the columns {table.listed(columns)}. "
-        "Name it with -label-column, which sets label_column."
+        "Name it with -label-column (label_column in a config); name one-hot columns as A,B,C."
     )
 
 
 def flags_in(cells: Sequence[str]) -> list[bool] | None:
     """The cells as truth values, if that is what they are."""
-    meanings = {cell: _FLAGS.get(cell.lower()) for cell in set(cells)}
-    return None if None in meanings.values() else [bool(meanings[cell]) for cell in cells]
+    meanings = {}
+    for cell in set(cells):
+        value = float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else _TRUTHS.get(cell.lower())
+        if value not in (0, 1):
+            return None
+        meanings[cell] = bool(value)
+    return [meanings[cell] for cell in cells]
 
 
 def label_cells(table: Table, reading: Reading) -> Sequence[str]:

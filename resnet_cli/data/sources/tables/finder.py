@@ -5,11 +5,11 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from resnet_cli.data.pictures import is_image_name
+from resnet_cli.data.sources.listing import Listing, listing
 from resnet_cli.data.sources.naming import ANNOTATION_WORDS, has_word, is_visible
 from resnet_cli.errors import ResnetError
 
@@ -32,33 +32,31 @@ def _keys(name: str) -> list[str]:
 
 class _Folder:
     def __init__(self, path: str) -> None:
-        self._prefix = os.path.join(path, "")
-        self._files: set[str] = set()
-        self.folders: list[str] = []
-        with suppress(OSError), os.scandir(path or ".") as entries:
-            for entry in entries:
-                (self.folders.append if entry.is_dir() else self._files.add)(entry.name)
+        self.prefix = os.path.join(path, "")
+        try:
+            found = listing(path or ".")
+        except OSError:
+            found = Listing([], [], [], [])
+        self.files, self.folders = {*found.images, *found.others, *found.hidden}, found.folders
 
     def matches(self, name: str) -> list[str]:
-        if name in self._files:
-            return [self._prefix + name]
-        return self._loose_files.get(_loose(name), [])
+        return [self.prefix + name] if name in self.files else self._loose_files.get(_loose(name), [])
 
     @cached_property
     def _loose_files(self) -> dict[str, list[str]]:
         files = defaultdict(list)
-        for name in self._files:
+        for name in self.files:
             for key in _keys(name):
-                files[key].append(self._prefix + name)
+                files[key].append(self.prefix + name)
         return files
 
 
 class Finder:
     """A name starts from `root`, and then from the working directory or from the list's folder."""
 
-    def __init__(self, listing: Path, root: str = "", search: bool = False) -> None:
+    def __init__(self, table: Path, root: str = "", search: bool = False) -> None:
         """With `search`, a name may start from any folder below `root`."""
-        self._listing, self._beside, self._root = listing, os.path.dirname(listing), root
+        self._table, self._beside, self._root = table, os.path.dirname(table), root
         self._tree = Tree(root or self._beside or ".") if search else None
         self._folders: dict[str, _Folder] = {}
         self._places: dict[str, list[_Folder]] = {}
@@ -83,14 +81,25 @@ class Finder:
         """The files, and the indices of those that are nowhere. These keep their names, for messages."""
         files: list[str] = []
         missing = []
+        plain: dict[str, _Folder] = {}  # by the folder in a name, the only place that it can mean
         for name, line in zip(names, lines, strict=True):
+            folder, _, file = name.rpartition("/")
+            if (place := plain.get(folder)) and file in place.files:
+                files.append(place.prefix + file)
+                continue
+            if (
+                not place
+                and not self._tree
+                and len(places := self._places_of(self._prefixes[0] + folder)) == 1
+            ):
+                plain[folder] = places[0]
             if not (found := self.matches(name)):
                 missing.append(len(files))
                 found = [os.path.join(self._root, name)]
             if len(found) > 1 and not all(os.path.samefile(found[0], other) for other in found[1:]):
                 both = " and ".join(sorted(map(os.path.abspath, found))[:2])
                 raise ResnetError(
-                    f"{self._listing}:{line}: '{name}' could mean both {both}. Write the full path."
+                    f"{self._table}:{line}: '{name}' could mean both {both}. Write the full path."
                 )
             files.append(found[0])
         return files, missing

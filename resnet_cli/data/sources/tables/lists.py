@@ -7,11 +7,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from resnet_cli.data.sources.classes import ClassMap, in_label_order, loosely, names_by_number
-from resnet_cli.data.sources.source import Files
+from resnet_cli.data.sources.listing import reading_folders_once
+from resnet_cli.data.sources.source import Files, Indices
 from resnet_cli.data.sources.tables.columns import Reading, image_column, label_cells, missing_part, part_of
 from resnet_cli.data.sources.tables.finder import Finder
-from resnet_cli.data.sources.tables.table import NUMBER, Table, read_table
+from resnet_cli.data.sources.tables.splitting import NUMBER
+from resnet_cli.data.sources.tables.table import Table, read_table
 from resnet_cli.data.sources.text import CLASSES_FILE, read_class_names, read_lines, unquoted
 from resnet_cli.errors import ResnetError
 
@@ -24,14 +28,21 @@ class Listed(Files):
     """The images of a table, with the cells of their rows."""
 
     table: Table
-    missing: list[int]  # the indices of the images that were not found
+    not_found: list[int]
     all_rows: int  # in the file, those of other parts included
 
+    def missing(self) -> Indices:
+        return np.array(self.not_found, np.intp)
 
+
+@reading_folders_once()
 def open_list(path: Path, reading: Reading, test: bool = False, class_names: Sequence[str] = ()) -> Listed:
+    return images_in(read_table(path, Finder(path, reading.root).has), reading, test, class_names)
+
+
+def images_in(whole: Table, reading: Reading, test: bool, class_names: Sequence[str]) -> Listed:
     """`test` chooses the rows of a table that has a split column."""
-    finder = Finder(path, reading.root, reading.search_root)
-    whole = read_table(path, finder.has)
+    path, finder = whole.path, Finder(whole.path, reading.root, reading.search_root)
     if not (table := part_of(whole, reading, test)):
         raise missing_part(whole, reading, test)
     names = table.columns[image_column(table, reading)]
@@ -46,7 +57,7 @@ def open_list(path: Path, reading: Reading, test: bool = False, class_names: Seq
         finder = _in_usual_root(path, names[0]) or finder
     files, missing = finder.find_all(names, table.lines)
     source = Listed(path, files, labels, classes, table.lines)
-    source.table, source.missing, source.all_rows = table, missing, len(whole.lines)
+    source.table, source.not_found, source.all_rows = table, missing, len(whole.lines)
     return source
 
 
@@ -97,7 +108,9 @@ def _labels(
     table: Table, cells: Sequence[str], reading: Reading, class_names: Sequence[str]
 ) -> tuple[list[int], Sequence[str]]:
     """Numbers are labels as they stand. Names are looked up in `class_names`, or else define the classes."""
-    rows = {cell: row for row, cell in reversed(list(enumerate(cells)))}  # where each label comes first
+    rows = dict(
+        zip(reversed(cells), reversed(range(len(cells))), strict=True)
+    )  # where each label comes first
     where = {cell: table.where(rows[cell]) for cell in sorted(rows, key=rows.__getitem__)}
     numbers = [cell for cell in where if NUMBER.fullmatch(cell)]
     listed = table.path.with_name(CLASSES_FILE)
@@ -105,9 +118,8 @@ def _labels(
     if len(numbers) == len(where):
         values = {cell: whole_number(cell, where[cell], reading.labels_are_names) for cell in where}
         if not reading.labels_are_names:
-            return [values[cell] for cell in cells], _names_of_labels(
-                table.path, {*values.values()}, class_names
-            )
+            known = _names_of_labels(table.path, set(values.values()), class_names)
+            return [values[cell] for cell in cells], known
         names, known = _names_of_codes(values, listed, class_names)
     else:
         known = class_names or read_class_names(listed, len(where))
