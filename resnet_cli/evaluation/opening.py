@@ -17,6 +17,7 @@ from resnet_cli.data.copies.seen import Seen
 from resnet_cli.data.feeds.fields import source_param
 from resnet_cli.data.feeds.other_set import open_other_set
 from resnet_cli.data.sources.arrays import Arrays, open_arrays
+from resnet_cli.data.sources.relabelling import with_classes
 from resnet_cli.data.sources.source import Source
 from resnet_cli.data.sources.tables.columns import Reading
 from resnet_cli.data.tools.describe import open_test_set
@@ -68,7 +69,21 @@ def labelled_set(data: PathName | Arrays, given: Reading, record: pb.ModelRecord
         return open_arrays(data, record.class_names, pixel_range)
     found = open_test_set(Path(data), given, record.class_names, pixel_range)
     logger.info("Scoring %s.", origin(found))
-    return found.source
+    return found.source if record.class_names else _numbered(found.source)
+
+
+def _numbered(source: Source) -> Source:
+    """For weights whose classes have no names, and so go by their numbers."""
+    names = source.class_names
+    if names and all(name.isdecimal() and len(name) < 7 for name in names):
+        source.class_names = tuple(str(int(name)) for name in names)
+        return with_classes(source, [str(label) for label in range(max(map(int, names)) + 1)])
+    if names:
+        logger.warning(
+            f"The weights' classes have no names, so the {len(names)} classes of {source.path} are taken to "
+            f"be theirs in order, from '{names[0]}' for label 0."
+        )
+    return source
 
 
 def open_tester_on(

@@ -148,6 +148,16 @@ def test_any_set_is_scored_by_class_name(split, run, tmp_path, resnet):
     assert "'c' is not one of the 2 known classes" in resnet("test", run, "-data", folder).stderr
 
 
+def test_weights_without_class_names_take_folders_by_their_numbers(solver, tmp_path):
+    write_photos(tmp_path / "other", 2)
+    for old, new in zip("ab", ["1", "03"], strict=True):
+        (tmp_path / "other" / old).rename(tmp_path / "other" / new)
+    net = tmp_path / "net.cfg"
+    net.write_text(net.read_text().replace("crop_size: 6", "crop_size: 6 channel_order: RGB"))
+    result = test(snapshot=train(solver).model, data=tmp_path / "other")
+    assert result.classification.labels.tolist() == [3, 3, 1, 1]
+
+
 def test_resuming_says_what_has_changed(photos, run, caplog):
     train(run / "solver.cfg")
     train(run / "solver.cfg", "latest")

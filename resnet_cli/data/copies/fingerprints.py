@@ -4,6 +4,7 @@ Snapshots store fingerprints, so a change to how they are computed is a change o
 """
 
 import hashlib
+import logging
 import os
 import time
 from contextlib import suppress
@@ -23,6 +24,8 @@ from resnet_cli.data.sources.screening import in_parallel_chunks
 from resnet_cli.data.sources.source import Indices, Source
 from resnet_cli.errors import ResnetError
 
+logger = logging.getLogger(__name__)
+
 FINGERPRINT = np.dtype(
     [
         ("digest", "<u8"),  # of the pixels: equal for copies that differ in metadata or lossless format
@@ -37,6 +40,7 @@ _FREQUENCIES = 12  # along each axis of the thumbnail
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _CHUNK = 128
 _CACHED_FROM = 500  # files; fewer take only a moment
+_ANNOUNCED_FROM = 10_000
 _SETTLED_SECONDS = 2  # a file that is younger could change again without getting a new time
 _CACHE_ENTRY = np.dtype([("stamp", "<u8"), ("fingerprint", FINGERPRINT)])
 
@@ -80,6 +84,8 @@ def _digest(content: bytes | memoryview) -> int:
 
 
 def _compute(source: Source, indices: Indices, threads: int | None) -> Fingerprints:
+    if len(indices) >= _ANNOUNCED_FROM and not source.in_memory:
+        logger.info(f"Looking through {len(indices):,} images of {source.path} for copies, this once.")
     return np.concatenate(list(in_parallel_chunks(partial(_of_samples, source), indices, _CHUNK, threads)))
 
 

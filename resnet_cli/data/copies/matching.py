@@ -13,7 +13,7 @@ _SAME = 4  # copies, even in a set of look-alikes such as digits
 _CLOSE = 24  # copies, if neither picture has a look-alike
 _ALIKE = 48  # a look-alike is further away than _CLOSE, and at most this far
 _COLOUR_LEVELS = 3  # by which the mean colours of copies may differ
-_MOST_COPIES = 32  # more than this are different pictures, such as frames from a fixed camera
+_MOST_COPIES = 12  # more than this are different pictures, such as frames from a fixed camera
 
 _ALL_PAIRS_UP_TO = 600
 _NEIGHBOURS = 3

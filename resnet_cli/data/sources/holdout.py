@@ -45,7 +45,8 @@ def draw(source: Source, share: float, seed: int, groups: Indices, barred: Mask 
             held_groups.append(group)
     if not held_groups:
         raise ResnetError(
-            f"{source.path} has too few images to set some aside: a class needs two that differ."
+            f"{source.path} has too few images to set some aside: a class needs two that do not look "
+            "the same. Add more, or choose the test images yourself, in a val folder."
         )
     return np.isin(groups, held_groups)
 
