@@ -34,15 +34,17 @@ test_data = click.option(
 
 
 def table_flags(command: Command) -> Command:
-    """The command gets them as one argument, `given`."""
+    """The command gets them as one argument, `given`. While it runs, it reads each of the set's folders once."""
 
     @wraps(command)
     def with_reading(
         root: str, image_column: str, label_column: list[str], split_column: str, **others: Any
     ) -> None:
+        from resnet_cli.data.sources.listing import reading_folders_once
         from resnet_cli.data.sources.tables.columns import Reading
 
-        command(given=Reading(root, image_column, tuple(label_column), split_column), **others)
+        with reading_folders_once():
+            command(given=Reading(root, image_column, tuple(label_column), split_column), **others)
 
     for flag in reversed(_FLAGS):
         flag(with_reading)

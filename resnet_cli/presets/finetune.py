@@ -32,7 +32,7 @@ def finetune(
     mirror: bool = False,
     drop_path: float = 0,
 ) -> Recipe:
-    if data.shape and data.kind != "cifar":
+    if data.shape and (data.shape[0] != 3 or data.kind == "lmdb"):
         raise ResnetError(
             "ImageNet weights need RGB images, but these are grey or stored in an unknown channel order. "
             "Give -data the images themselves, as class folders or a list."

@@ -87,9 +87,8 @@ def _of_table(source: Listed, reading: Reading, readers: list[Source]) -> Iterat
 def _of_files(data: DataSet, sources: list[Files]) -> Iterator[str]:
     files = {file for source in sources for file in source.files}
     used: Counter[str] = Counter()  # by their real folders
-    for folder, count in Counter(
-        [file[: max(file.rfind("/"), file.rfind(os.sep)) + 1] for file in files]
-    ).items():
+    folders = Counter(file.replace(os.sep, "/").rpartition("/")[0] for file in files)
+    for folder, count in folders.items():
         used[os.path.realpath(folder)] += count
     if data.path.is_dir():
         places = list(walk(data.path))
