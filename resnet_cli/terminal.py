@@ -1,6 +1,15 @@
 """Showing users' text safely."""
 
+import shutil
+import textwrap
 from unicodedata import category
+
+
+def wrapped(text: str) -> str:
+    """Broken at spaces to fit the terminal. A path stays whole, so that it can be copied."""
+    width = shutil.get_terminal_size().columns
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, text.split("\n")))
 
 
 def printable(text: str) -> str:

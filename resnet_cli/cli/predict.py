@@ -6,7 +6,8 @@ import csv
 import json
 import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -28,6 +29,7 @@ logger = logging.getLogger(__name__)
     epilog="""\b
 Examples:
   resnet predict run new.jpg
+  resnet predict run photos -reject -sort sorted -explain maps
   resnet predict -weights run/solver_iter_500.caffemodel photos -top 1 -csv > classes.csv
   resnet predict -weights vgg.caffemodel -model deploy.prototxt -order bgr -mean 104,117,123 cat.jpg
 """,
@@ -41,9 +43,23 @@ Examples:
 )
 @options.as_json
 @click.option("-csv", "as_csv", is_flag=True, help="Print the result as CSV, one row an image.")
+@click.option("-reject", is_flag=True, help="Answer 'none of these' for an image unlike the training set.")
+@click.option("-sort", type=options.PATH, metavar="DIR", help="Copy the images into class folders there.")
+@click.option("-explain", type=options.PATH, metavar="DIR", help="Write heat maps of what decided there.")
+@click.option("-features", type=options.PATH, metavar="FILE.npy", help="Write the features, a row an image.")
 @options.threads
 @options.gpu
-def command(images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **flags: Any) -> None:
+def command(
+    images: tuple[str, ...],
+    top: int,
+    as_json: bool,
+    as_csv: bool,
+    reject: bool,
+    sort: Path | None,
+    explain: Path | None,
+    features: Path | None,
+    **flags: Any,
+) -> None:
     """Name the likeliest classes of images.
 
     RUN is a run's folder or a snapshot, which needs no other flag. Leave it out if you give -weights.
@@ -55,7 +71,9 @@ def command(images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **fl
         if len(images) < 2 or images[0].lower().endswith((".jpg", ".jpeg", ".png")):
             raise click.UsageError("Give a run's folder (or -weights FILE), and then the images.")
         flags["weights"], images = images[0], images[1:]
-    from resnet_cli.prediction.command import classifier_for, image_files, predictions
+    from resnet_cli.prediction import keeping
+    from resnet_cli.prediction.command import batches, classifier_for
+    from resnet_cli.prediction.images import image_files
 
     files, skipped = image_files(images), []
 
@@ -63,19 +81,37 @@ def command(images: tuple[str, ...], top: int, as_json: bool, as_csv: bool, **fl
         skipped.append(problem)
         logger.warning("%s", problem)
 
-    results = predictions(classifier_for(files, **flags), files, top, skip)
-    (_echo_json if as_json else _echo_csv if as_csv else _echo_text)(results)
+    classifier = classifier_for(files, **flags)
+    keepers: list[keeping.Keeper] = []
+    if features:
+        keepers.append(keeping.FeatureFile(features, classifier))
+    if explain:
+        keepers.append(keeping.Explanations(explain, classifier, classifier.batch_size_for(len(files))))
+    if sort:
+        keepers.append(keeping.SortedCopies(sort, classifier))
+
+    def results() -> Iterator[Prediction]:
+        for batch in batches(classifier, files, top, skip, reject):
+            for keeper in keepers:
+                keeper.add(batch)
+            yield from batch.predictions
+
+    (_echo_json if as_json else _echo_csv if as_csv else _echo_text)(results())
+    for keeper in keepers:
+        keeper.finish()
     if skipped:
         raise ResnetError(f"{len(skipped)} of {len(files)} images could not be read.")
 
 
 def _echo_text(results: Iterable[Prediction]) -> None:
-
     for result in results:
         ranked = (
             f"{name} {share:.1%}" for name, share in zip(result.classes, result.probabilities, strict=True)
         )
-        say(f"{result.image}: {' | '.join(ranked)}")
+        if result.is_rejected:
+            say(f"{result.image}: {result.classes[0]}")
+        else:
+            say(f"{result.image}: {' | '.join(ranked)}{' (or none of these)' if result.unfamiliar else ''}")
 
 
 def _echo_json(results: Iterable[Prediction]) -> None:

@@ -10,7 +10,7 @@ import click
 
 from resnet_cli.cli import options
 from resnet_cli.cli.data_options import table_flags, test_data
-from resnet_cli.cli.output import say, say_table
+from resnet_cli.cli.output import fits, say, say_table, say_wrapped
 
 if TYPE_CHECKING:
     from resnet_cli.evaluation.classification import Classification
@@ -87,7 +87,7 @@ def command(
     if result.classification:
         _echo_classification(result.classification, top)
     if result.overlap:
-        say(result.overlap)
+        say_wrapped(result.overlap)
     elif settings["data"]:
         known = result.trained_on is not None
         say(
@@ -113,12 +113,26 @@ def _echo_classification(figures: Classification, top: int) -> None:
         [str(label), name, str(samples), *("-" if share is None else f"{share:.4f}" for share in shares)]
         for label, (name, samples, *shares) in enumerate(classes)
     ]
+    table, matrix = [header, *rows], []
     if len(classes) <= MOST_CONFUSION_COLUMNS:
-        header += ["predicted as:", *map(str, range(len(classes)))]
-        rows = [[*row, "", *map(str, counts)] for row, counts in zip(rows, figures.confusion(), strict=True)]
+        matrix = [["predicted as:", *map(str, range(len(classes)))]]
+        matrix += [["", *map(str, counts)] for counts in figures.confusion()]
+        if fits(both := [left + right for left, right in zip(table, matrix, strict=True)]):
+            table, matrix = both, []
     if len(classes) <= MOST_CLASS_ROWS:
-        say_table([header, *rows], "><".ljust(len(header), ">"))
-    if len(classes) > MOST_CONFUSION_COLUMNS:
+        say_table(table, "><".ljust(len(table[0]), ">"))
+    if matrix and fits(below := [left[:1] + right for left, right in zip(table, matrix, strict=True)]):
+        say("")
+        say_table(below, ">" * len(below[0]))
+    elif matrix or len(classes) > MOST_CONFUSION_COLUMNS:
         click.echo("With -json you get every class and the confusion matrix.")
     shares = (f"top-{k} {figures.top_k(k):.2%}" for k in sorted({1, top}) if k < len(classes))
     click.echo(", ".join([f"\n{len(figures.labels):,} samples", *shares]))
+    echo_trust(figures)
+
+
+def echo_trust(figures: Classification) -> None:
+    say(f"Accuracy:          {figures.accuracy()}")
+    say(f"Balanced accuracy: {figures.balanced_accuracy()}")
+    if caution := figures.caution():
+        say_wrapped(caution)

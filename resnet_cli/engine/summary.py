@@ -1,6 +1,7 @@
 """A model's layers, shapes and costs, found without weights, data or allocation."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from resnet_cli.engine.model import Model
@@ -32,3 +33,19 @@ def summarize(model: Model) -> list[LayerSummary]:
         )
         for layer in model.layers
     ]
+
+
+def blocks(layers: Sequence[LayerSummary], end: str) -> list[list[LayerSummary]]:
+    """The layers that lead from the inputs to the blob `end`, cut wherever all paths meet in one blob.
+
+    So a residual unit is one block, and a layer of a plain chain is one too.
+    """
+    found: list[list[LayerSummary]] = []
+    needed = {end}
+    for layer in reversed(layers):
+        if layer.bottoms and needed.intersection(layer.tops):
+            if len(needed) == 1:
+                found.append([])
+            found[-1].append(layer)
+            needed = needed.difference(layer.tops).union(layer.bottoms)
+    return [block[::-1] for block in reversed(found)]

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from resnet_cli.evaluation.intervals import Estimate, estimate
+
+FEWEST_TO_JUDGE = 10  # test images of a class; with fewer, even a perfect recall may really be 70%
 VERDICT = np.dtype([("position", int), ("label", int), ("predicted", int), ("rank", int), ("margin", float)])
 
 
@@ -52,6 +55,37 @@ class Classification:
 
     def top_k(self, k: int) -> float:
         return float(np.mean(self.ranks < k))
+
+    def accuracy(self) -> Estimate:
+        return estimate(self.top_k(1), len(self.labels))
+
+    def balanced_accuracy(self) -> Estimate:
+        """The mean recall of the classes that have samples. The rarest ones decide how sure it is."""
+        tested = [each for each in self.per_class() if each.samples]
+        mean = sum(each.recall or 0 for each in tested) / len(tested)
+        # An even set of this many samples would give a mean that varies as much (Kish's effective size).
+        return estimate(mean, len(tested) ** 2 / sum(1 / each.samples for each in tested))
+
+    def too_few(self) -> list[ClassFigures]:
+        return [each for each in self.per_class() if each.samples < FEWEST_TO_JUDGE]
+
+    def caution(self, most: int = 8) -> str:
+        """A sentence on the classes that have too few samples, if there are any."""
+        few = self.too_few()
+        named = [f"{each.name} ({each.samples})" for each in few[:most]]
+        named += [f"and {len(few) - most:,} more"] if len(few) > most else []
+        return f"Too few test images to judge (under {FEWEST_TO_JUDGE}): {', '.join(named)}." if few else ""
+
+    def as_dict(self) -> dict[str, Any]:
+        """The figures that say how far the test can be trusted."""
+        accuracy, balanced = self.accuracy(), self.balanced_accuracy()
+        return {
+            "accuracy": accuracy.value,
+            "accuracy_interval": [accuracy.low, accuracy.high],
+            "balanced_accuracy": balanced.value,
+            "balanced_accuracy_interval": [balanced.low, balanced.high],
+            "too_few": [each.name for each in self.too_few()],
+        }
 
     def confusion(self) -> NDArray[np.int_]:
         """Counts, with a row for each true class and a column for each predicted one."""

@@ -53,6 +53,7 @@ class TestResult:
         }
         if figures := self.classification:
             result["top_k"] = {str(k): figures.top_k(k) for k in sorted({1, top})}
+            result |= figures.as_dict()
             result["classes"] = [each._asdict() for each in figures.per_class()]
             if len(figures.class_names) <= MAX_CONFUSION_CLASSES:
                 result["confusion"] = figures.confusion().tolist()

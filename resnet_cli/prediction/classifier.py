@@ -1,8 +1,9 @@
 """Trained weights, with all that it takes to use them on image files."""
 
+import itertools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from resnet_cli.config import error_at, filter_net, load_net
 from resnet_cli.config import schema as pb
 from resnet_cli.data import FEED_TYPES, Preprocessor, open_feed
 from resnet_cli.data.sources.text import read_lines
+from resnet_cli.data.transforms.preprocessor import AnyImage
 from resnet_cli.engine.model import Model
 from resnet_cli.engine.net import Net
 from resnet_cli.errors import ResnetError
@@ -25,6 +27,7 @@ from resnet_cli.evaluation.shapes import input_shapes
 from resnet_cli.files import PathName
 from resnet_cli.ops.graph import Array, Shape
 from resnet_cli.prediction import timm_models
+from resnet_cli.prediction.images import Images, Skip, gather_images, prepared
 from resnet_cli.prediction.preprocessing import Overrides, assumed
 from resnet_cli.prediction.trimming import trimmed
 from resnet_cli.presets.backbones.pretrained import check_net_suits
@@ -76,9 +79,36 @@ class Classifier:
         shapes, keep = self._shapes(self._smallest_batch), self.head.bottom[:1] if self.head else []
         self.net = Net(self.definition, pb.TEST, shapes, device, keep=keep, fill=False)
         fill_completely(self.net, [opened])
+        self.familiar = None
         self._nets = {self._smallest_batch: self.net}
         self._one_at_a_time = threading.Lock()  # threads share the nets' arrays
         self.class_names = _class_names(self.net.model, labels, names)
+
+    def features(self, images: Images) -> Rows:
+        """(images, features): what the last layer reads. `images` are as for `predict`."""
+        self.check_has_features()
+        if not (files := gather_images(images)):
+            raise ResnetError("There are no images to give the features of.")
+        return np.concatenate([results.features for _, _, results in self.run(files)])
+
+    def check_has_features(self) -> pb.LayerParameter:
+        if not self.head:
+            raise error_at(self.definition, "the net has no InnerProduct or Convolution, and so no features.")
+        return self.head
+
+    def unfamiliar(self, results: Results) -> list[bool | None]:
+        """Whether each image is unlike the training set. None if the weights do not record that."""
+        return [None] * len(results.features)
+
+    def run(
+        self, files: Sequence[AnyImage], skip: Skip | None = None
+    ) -> Iterator[tuple[Sequence[str], Sequence[Array], Results]]:
+        """Each batch's names, inputs and results."""
+        size = self.batch_size_for(len(files))
+        ready = prepared(self.preprocessor, files, self.net.backend.threads, skip)
+        while batch := list(itertools.islice(ready, size)):
+            names, inputs = zip(*batch, strict=True)
+            yield names, inputs, self.results(inputs, size)
 
     def model(self, batch: int) -> Model:
         """The net's graph for a batch of this size."""

@@ -11,11 +11,16 @@ from typing import TextIO
 
 from resnet_cli.errors import ResnetError
 from resnet_cli.system import disk
-from resnet_cli.terminal import printable
+from resnet_cli.terminal import printable, wrapped
 
 package_logger = logging.getLogger("resnet_cli")
 ROUTINE = {"routine": True}  # the `extra` of a line that a terminal is spared
 _LINE = re.compile(rb"\0*([DIWEC]\d{4} [\d:.]+ +\d+ \w+\.py:\d+\] |$)")  # a power cut may leave NULs
+
+
+def briefly(text: str) -> dict[str, str]:
+    """The `extra` of a long line, for which a terminal gets `text`."""
+    return {"brief": text}
 
 
 def is_run_log(path: Path) -> bool:
@@ -60,11 +65,11 @@ class _Stderr(logging.Handler):
         if not self._terminal:
             line = CaffeFormatter().format(record)
         elif record.levelno >= logging.WARNING:
-            line = printable(f"Warning: {record.getMessage()}")
+            line = wrapped(printable(f"Warning: {record.getMessage()}"))
         elif getattr(record, "routine", False):
             return  # the progress bar shows it
         else:
-            line = printable(record.getMessage())
+            line = wrapped(printable(getattr(record, "brief", record.getMessage())))
         with suppress(OSError):  # a closed terminal or pipe must not end a run
             print(line, file=sys.stderr, flush=True)  # looked up now: the progress bar redirects it
 

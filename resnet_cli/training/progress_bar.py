@@ -1,9 +1,10 @@
-"""The progress bar that a terminal gets in place of Caffe's log lines."""
+"""What a terminal gets in place of Caffe's log lines: a row for each test, and a progress bar."""
 
+import math
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from rich.console import Console
@@ -11,8 +12,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column
 
 from resnet_cli.evaluation.tester import Outputs
-from resnet_cli.terminal import printable
+from resnet_cli.terminal import one_line
 from resnet_cli.training.solver import Solver
+
+_CELL = 15  # characters; five of them fit a line
+_MOST_OUTPUTS = 3
 
 
 class ProgressBar:
@@ -20,7 +24,7 @@ class ProgressBar:
 
     def __init__(self, solver: Solver) -> None:
         self._solver = solver
-        self._accuracy = ""
+        self._has_header = False
         self._marks = deque([(time.monotonic(), solver.iter)], maxlen=200)  # for measuring the speed
         self._bar = Progress(
             BarColumn(bar_width=None, table_column=Column(ratio=1)),
@@ -39,23 +43,38 @@ class ProgressBar:
             yield
 
     def note_test(self, outputs: Outputs) -> None:
-        scores = {name: value for name, value in outputs.items() if isinstance(value, float)}
-        if name := next((name for name in scores if "loss" not in name), None):
-            self._accuracy = f"{printable(name)} {scores[name]:.4f}"
+        """Add a row to the table above the bar."""
+        scores = [(name, x) for name, x in outputs.items() if isinstance(x, float)][:_MOST_OUTPUTS]
+        (unit, place), loss = self._place(), self._loss()
+        if not self._has_header:
+            self._print_row([unit, "train loss", *(f"test {name}" for name, _ in scores)])
+            self._has_header = True
+        self._print_row([place, "-" if math.isnan(loss) else f"{loss:.4f}", *(f"{x:.4f}" for _, x in scores)])
 
     def update(self) -> None:
         solver, now = self._solver, time.monotonic()
         self._marks.append((now, solver.iter))
         then, iteration = self._marks[0]
-        speed, losses = (solver.iter - iteration) / (now - then), solver.recent_losses
+        speed, loss = (solver.iter - iteration) / (now - then) if now > then else 0, self._loss()
         left = round(max(solver.config.max_iter - solver.iter, 0) / speed) if speed else 0
-        size = solver.fed.size
         parts = [
-            f"epoch {solver.position / size:.1f}" if size else f"iteration {solver.iter}",
-            f"loss {sum(losses) / len(losses):.3g}" if losses else "",
-            self._accuracy,
+            " ".join(self._place()),
+            "" if math.isnan(loss) else f"loss {loss:.3g}",
             f"{speed * solver.samples_per_step:,.0f} images/s",
             f"{timedelta(seconds=left)} left",
         ]
         text = "  ".join(filter(None, parts))
         self._bar.update(self._task, description=text, completed=solver.iter, refresh=True)
+
+    def _place(self) -> tuple[str, str]:
+        solver, size = self._solver, self._solver.fed.size
+        return ("epoch", f"{solver.position / size:.1f}") if size else ("iteration", str(solver.iter))
+
+    def _loss(self) -> float:
+        losses = self._solver.recent_losses
+        return sum(losses) / len(losses) if losses else math.nan
+
+    def _print_row(self, cells: Iterable[str]) -> None:
+        row = " ".join(f"{one_line(cell)[:_CELL]:>{_CELL}}" for cell in cells)
+        with suppress(OSError):  # a closed terminal must not end a run
+            self._bar.console.out(row, highlight=False)

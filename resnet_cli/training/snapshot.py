@@ -36,7 +36,7 @@ from resnet_cli.layer_types import Layer
 from resnet_cli.ops.graph import Array
 from resnet_cli.optim.rates import stage
 from resnet_cli.presets.backbones.pretrained import check_net_suits
-from resnet_cli.runs import wire
+from resnet_cli.runs import log, wire
 from resnet_cli.runs.paths import discreet_path, drop_folders, make_relative
 from resnet_cli.runs.snapshot_format import FORMAT_VERSION, Snapshot, read_weights, write_sealed
 from resnet_cli.runs.timm_config import find_config
@@ -62,7 +62,13 @@ def load_into(net: Net, sources: Iterable[PathName], class_names: Sequence[str] 
             check_net_suits(config, weights.name, net.definition)
         match_classes(weights.stored, net, class_names)
         names = weights.copy_into(net)
-        logger.info("Loaded %d layers from %s: %s", len(names), source, ", ".join(names))
+        logger.info(
+            "Loaded %d layers from %s: %s",
+            len(names),
+            source,
+            ", ".join(names),
+            extra=log.briefly(f"Loaded {len(names)} layers from {source}"),
+        )
         loaded.update(dict.fromkeys(names))
     return list(loaded)
 

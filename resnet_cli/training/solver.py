@@ -19,6 +19,7 @@ from resnet_cli.engine.weights import check_weights, fresh_layers
 from resnet_cli.evaluation.fed_net import FedNet
 from resnet_cli.evaluation.tester import Tester, TestResult
 from resnet_cli.optim.checks import check_solver
+from resnet_cli.runs import log
 from resnet_cli.runs.weights import open_weights
 from resnet_cli.system.ranks import JobError, MpiRanks, Ranks
 from resnet_cli.training.allreduce import Exchange
@@ -28,6 +29,8 @@ from resnet_cli.training.update import Update
 from resnet_cli.training.whitening import fill_whitening
 
 logger = logging.getLogger(__name__)
+
+_MOST_NAMED = 3  # layers, on a terminal
 
 
 class DivergedError(JobError):
@@ -116,7 +119,9 @@ class Solver:
         if sources := weights or configured_weights(self.config):
             self.learn_of(open_weights(source, allow_state=False).stored.record for source in sources)
             loaded = load_into(self.net, sources, self.fed.class_names)
-            logger.info("Starting fresh: %s", ", ".join(fresh_layers(self.net, loaded)) or "no layer")
+            fresh = fresh_layers(self.net, loaded)
+            brief = log.briefly(f"Starting fresh: {len(fresh)} layers") if len(fresh) > _MOST_NAMED else None
+            logger.info("Starting fresh: %s", ", ".join(fresh) or "no layer", extra=brief)
             for tester in self.testers:
                 if tester.fed.net.store.parameters:  # layers that only this test net has
                     load_into(tester.fed.net, sources, self.fed.class_names)

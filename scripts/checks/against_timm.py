@@ -18,7 +18,7 @@ from resnet_cli import backends
 from resnet_cli.exports.command import export
 from resnet_cli.exports.pytorch import to_state_dict
 from resnet_cli.prediction.classifier import Classifier
-from resnet_cli.prediction.command import image_files
+from resnet_cli.prediction.images import image_files
 from resnet_cli.presets.backbones import BACKBONES
 from tests.support.timm_twins import CLASSES, our_net, our_step, relative_error, their_step
 from tests.support.torch_results import seeded_state

@@ -62,14 +62,21 @@ def test_the_displayed_loss_is_the_mean_of_the_window(solver, tmp_path):
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="Windows has no pseudo-terminals")
 def test_a_terminal_gets_a_progress_bar_and_no_log_lines(solver):
     reader, terminal = os.openpty()
-    environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "80"}
     subprocess.run(
         train_command(solver), stderr=terminal, stdout=subprocess.DEVNULL, env=environment, check=True
     )
     shown = os.read(reader, 1 << 16).decode()
     os.close(reader)
     os.close(terminal)
-    assert re.search(r"epoch 3\.2 +loss \S+ +accuracy \S+ +\S+ images/s +0:00:00 left", shown)
+    assert re.search(r"epoch 3\.2 +loss \S+ +\S+ images/s +0:00:00 left", shown)
+    lines = re.split(r"[\r\n]+", re.sub(r"\x1b\[[?\d;]*[a-zA-Z]", "", shown))
+    assert all(len(line) <= 80 or " " not in line for line in lines)  # a long path stays whole
+    header = [line.split() for line in lines].index(
+        ["epoch", "train", "loss", "test", "accuracy", "test", "loss"]
+    )
+    rows = [line.split() for line in lines[header:] if re.fullmatch(r"( +[-\d.]+){4}", line)]
+    assert [row[0] for row in rows] == ["0.0", "0.8", "1.6", "2.4", "3.2"]
     assert "Iteration" not in shown
 
 
