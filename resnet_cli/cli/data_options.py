@@ -34,7 +34,7 @@ test_data = click.option(
 
 
 def table_flags(command: Command) -> Command:
-    """The command gets them as one argument, `given`. While it runs, it reads each of the set's folders once."""
+    """The command gets them as one argument, `given`. It reads each of the set's folders once."""
 
     @wraps(command)
     def with_reading(

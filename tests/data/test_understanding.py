@@ -41,6 +41,8 @@ def classes_read():
         ["Survey,2024", "file,note,choice", '0.png,"two\nlines",ant', "{1,2}.png,,ant", "{3..5}.png,,bee"],
         ["path,label", "C:\\Users\\me\\{0..2}.png,ant", "/data/upload/{3..5}.png,bee"],
         ["{0..2} ant", "{3..5} bee"],
+        [",id,label,usage", *(f"{5 - n},{n},{name},casual" for n, name in enumerate(ANTS_AND_BEES.values()))],
+        ["file,ant,bee", "{0..2}.png,1.0e+00,0", "{3..5}.png,0,1.0e+00"],
         ["ant {0..2}.png", "bee {3..5}.png"],
     ],
 )
@@ -58,6 +60,13 @@ def test_a_table_that_says_more_than_the_folders_is_used():
     )
     gen_net()
     assert {Path(file).name: label for file, label in classes_read().items()} == ANTS_AND_BEES
+
+
+def test_a_few_images_in_another_folder_are_found(monkeypatch):
+    monkeypatch.setattr("resnet_cli.data.tools.settle._TRIED_ROWS", 2)
+    build("a/{0,1,3,4,5}.png", "b/2.png", {"all.csv": ["id,label", "{0..2},ant", "{3..5},bee"]})
+    gen_net("d/all.csv")
+    assert classes_read()["b/2.png"] == "ant"
 
 
 def test_accents_match_in_either_spelling():

@@ -115,6 +115,8 @@ def _of_files(data: DataSet, sources: list[Files]) -> Iterator[str]:
         for x in found.others
         if x not in read and os.path.join(folder, x) not in files
     ]
+    if data.kind == "list" and not data.train.spec.table.label_columns:  # Lumos has a file for each label
+        others = [name for name in others if not name.endswith(".txt")]
     if others:
         unread = f". They include {message}" if (message := unread_pictures(others)) else ""
         yield f"{_counted(len(others), 'other file')}: {_some(others)}{unread}"

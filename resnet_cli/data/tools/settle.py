@@ -13,16 +13,18 @@ from resnet_cli.data.sources.source import evenly_spaced
 from resnet_cli.data.sources.tables import columns
 from resnet_cli.data.sources.tables.columns import FOLDER, Reading
 from resnet_cli.data.sources.tables.finder import Finder, Tree
-from resnet_cli.data.sources.tables.lists import labels_as_typed
+from resnet_cli.data.sources.tables.lists import labels_as_typed, usual_root
 from resnet_cli.data.sources.tables.splitting import NUMBER
 from resnet_cli.data.sources.tables.table import IMAGE_TITLES, LABEL_TITLES, Table, plain_title, read_table
-from resnet_cli.data.tools.labels import check_one_class_each, numbers_are_names, numbers_name_classes
+from resnet_cli.data.tools.labels import (
+    check_not_measured,
+    check_one_class_each,
+    numbers_are_names,
+    numbers_name_classes,
+)
 from resnet_cli.errors import ResnetError
 
-_SPLIT_TITLES = (
-    "split", "datasplit", "subset", "partition", "usage", "istrain", "istraining", "isval", "isvalid",
-    "istest",
-)  # fmt: skip
+_SPLIT_TITLES = ("split", "partition", "istrain", "istraining", "isval", "isvalid", "istest")
 _MOST_PARTS = 6
 _TRIED_ROWS = 500
 
@@ -44,11 +46,7 @@ class Settler:
         if not (table := columns.part_of(self.table(path), reading, test=False)):
             raise columns.missing_part(self.table(path), reading, test=False)
         problems = []
-        if (
-            reading.split_column
-            and not self._given.split_column
-            and _is_numbered(table, reading.split_column)
-        ):
+        if reading.split_column != self._given.split_column and _is_numbered(table, reading.split_column):
             problems.append(
                 f"{path}: the column '{reading.split_column}' numbers the parts. "
                 "If its commonest number marks the training rows, and the lowest other one the test rows, "
@@ -58,8 +56,6 @@ class Settler:
             reading = self._with_images(table, reading, "train")
         except ResnetError as problem:
             problems.append(str(problem))
-            if not columns.columns_with_files(table) and len(table.columns) < 3:
-                raise
         try:
             reading = _with_labels(table, reading)
         except ResnetError as problem:
@@ -67,7 +63,8 @@ class Settler:
         if problems:
             raise ResnetError("\n".join(problems))
         cells = labels_as_typed(table, reading)
-        check_one_class_each(table, reading, cells, was_named=bool(self._given.label_columns))
+        check_one_class_each(table, reading, cells)
+        check_not_measured(table, reading, cells, was_named=bool(self._given.label_columns))
         return replace(reading, labels_are_names=numbers_are_names(table, cells, keep_numbers))
 
     def with_split(self, path: Path) -> Reading:
@@ -99,7 +96,7 @@ class Settler:
         if reading.split_column:
             named = columns.parts_in(table, table.column_named(reading.split_column))[0]
         reading = self._with_images(table, reading, named or "test")
-        check_one_class_each(table, reading, cells, was_named=True, classes=class_names)
+        check_one_class_each(table, reading, cells, class_names)
         are_names = training.labels_are_names or numbers_name_classes(table, cells, class_names)
         return replace(reading, labels_are_names=are_names)
 
@@ -120,6 +117,9 @@ class Settler:
     def _with_images(self, table: Table, reading: Reading, part: str) -> Reading:
         """`reading` with the column whose cells lead to files, and with the folder that they start from."""
         rows, below = _some_rows(table), self._folder_to_search(table.path)
+        if not reading.root:
+            names = rows.columns[columns.image_column(rows, reading)]
+            reading = replace(reading, root=usual_root(table.path, names))
         found, search = self._leading_to_images(rows, reading)
         if not found:
             example = table.columns[_image_candidates(rows, reading)[0]][0]
@@ -131,7 +131,11 @@ class Settler:
         column, root = _one_image_column(rows, found), reading.root
         if search:
             root, search = self._root(rows, column, below, part)
-        elif root and (folder := self._given_root(table.path)):
+            if not search and (
+                missing := Finder(table.path, root).find_all(table.columns[column], table.lines)[1]
+            ):
+                root, search = self._root(table.select([0, *missing[:_TRIED_ROWS]]), column, below, part)
+        elif self._given.root and (folder := self._given_root(table.path)):
             root = os.path.join(folder, "")
         return replace(reading, image_column=table.name_of(column), root=root, search_root=search)
 
@@ -224,7 +228,9 @@ def _one_image_column(table: Table, found: list[int]) -> int:
     longest = max(found, key=lambda column: len(table.columns[column][0]))
     if len(files) == 1 and all(table.columns[c][0] in table.columns[longest][0] for c in found):
         return longest
-    titled = [column for column in found if plain_title(table.titles[column]) in IMAGE_TITLES]
+    titles = {column: plain_title(table.titles[column]) for column in found if table.titles[column]}
+    titled = [column for column, title in titles.items() if title in IMAGE_TITLES and title != "id"]
+    titled = titled or list(titles)  # a column without a title numbers the rows
     if len(titled) != 1:
         raise ResnetError(
             f"{table.where(0)}: the image could be in any of the columns {table.listed(found)}. "

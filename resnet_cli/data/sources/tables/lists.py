@@ -42,7 +42,6 @@ def open_list(path: Path, reading: Reading, test: bool = False, class_names: Seq
 
 def images_in(whole: Table, reading: Reading, test: bool, class_names: Sequence[str]) -> Listed:
     """`test` chooses the rows of a table that has a split column."""
-    path, finder = whole.path, Finder(whole.path, reading.root, reading.search_root)
     if not (table := part_of(whole, reading, test)):
         raise missing_part(whole, reading, test)
     names = table.columns[image_column(table, reading)]
@@ -53,18 +52,17 @@ def images_in(whole: Table, reading: Reading, test: bool, class_names: Sequence[
         row = cells.index("")
         raise ResnetError(f"{table.where(row)}: '{names[row]}' has no label. Write one, or remove the row.")
     labels, classes = _labels(table, cells, reading, class_names)
-    if not reading.root and not finder.has(names[0]):
-        finder = _in_usual_root(path, names[0]) or finder
+    finder = Finder(table.path, reading.root or usual_root(table.path, names[:1]), reading.search_root)
     files, missing = finder.find_all(names, table.lines)
-    source = Listed(path, files, labels, classes, table.lines)
+    source = Listed(table.path, files, labels, classes, table.lines)
     source.table, source.not_found, source.all_rows = table, missing, len(whole.lines)
     return source
 
 
-def _in_usual_root(path: Path, name: str) -> Finder | None:
+def usual_root(path: Path, names: Sequence[str]) -> str:
     """The names in train.csv often start from train/ or images/, when they lead nowhere as they stand."""
-    finders = (Finder(path, os.path.abspath(path.with_name(root))) for root in (path.stem, "images"))
-    return next((finder for finder in finders if finder.has(name)), None)
+    roots = ("", *(os.path.join(os.path.abspath(path.with_name(name)), "") for name in (path.stem, "images")))
+    return next((root for root in roots if all(map(Finder(path, root).has, names))), "")
 
 
 def labels_as_typed(table: Table, reading: Reading) -> Sequence[str]:
