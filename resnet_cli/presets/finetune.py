@@ -44,7 +44,7 @@ def finetune(
     pixels = dict(
         mean_value=config.mean, std_value=config.std, interpolation=interpolation_of(config, source)
     )
-    epochs = min(30, max(4, round(10_000 / data.train.size)))  # some 300 steps, even on a small set
+    epochs = min(30, max(3, round(10_000 / data.train.size)))  # some 300 steps, even on a small set
     rate, boost = _rates(architecture)
     rule = dict(type="AdamW", momentum=0.9, momentum2=0.999, base_lr=rate, weight_decay=0.05)
     return Recipe(
