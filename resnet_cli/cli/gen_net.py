@@ -74,7 +74,8 @@ Examples:
 @click.option(
     "-order", type=click.Choice(ORDERS), help="Of BatchNorm, ReLU and addition.  [default: original]"
 )
-@_count("-width", 4096, "Channels of the first convolution, or of the recurrent state.")
+@_count("-target", 100, "For cifar10-fast: the accuracy to reach on CIFAR-10, 91, 93 or 94%.  [default: 91]")
+@_count("-width", 4096, "The unit of cifar10-fast's channels, or the size of the recurrent state.")
 @click.option(
     "-image-size",
     callback=_image_size,
@@ -84,7 +85,7 @@ Examples:
 @click.option(
     "-mirror/-no-mirror",
     default=None,
-    help="Also train on mirror images, if they keep their class.  [default: not in finetune]",
+    help="Also train on mirror images, if they keep their class.  [default: not in finetune or on idx]",
 )
 @_count("-freeze", 4, "Leading stages, of four, that finetune keeps as they are.  [default: 2]", least=0)
 @click.option(

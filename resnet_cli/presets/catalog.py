@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
+from resnet_cli.errors import ResnetError
 from resnet_cli.presets import datasets, families, inputs
 from resnet_cli.presets.backbones import BACKBONES
 from resnet_cli.presets.backbones.resnet import ResNet
@@ -16,6 +18,7 @@ from resnet_cli.runs.timm_config import IMAGENET_STATISTICS
 
 NESTEROV = dict(type="Nesterov", momentum=0.9)
 ADAM = dict(type="Adam", momentum=0.9, momentum2=0.999)
+MUON = dict(type="Muon", momentum=0.75, muon_steps=3, muon_rescale=True)
 PYTORCH_FILLER = "fan_in_uniform"
 
 # He et al. 2015. On CIFAR-10 this is 64,000 iterations, with a test every 500.
@@ -62,13 +65,33 @@ def cifar10_tutorial(data: Data, depth: int = 20) -> Recipe:
     )
 
 
-def cifar10_fast(data: Data, width: int = 32) -> Recipe:
-    quick_bias: Fields = dict(lr_mult=16, decay_mult=1 / 16)  # with a fixed gain, as in Jordan 2024
+class Effort(NamedTuple):
+    """What `cifar10-fast` spends on an accuracy."""
+
+    widths: tuple[int, ...]  # the convolutions' channels, in units of -width
+    epochs: float
+
+
+EFFORTS = {
+    91: Effort((2, 2, 4, 4, 4, 8), epochs=7),
+    93: Effort((2, 2, 8, 8, 8, 8), epochs=12),
+    94: Effort((4, 4, 12, 12, 12, 12), epochs=16),
+}
+
+
+def cifar10_fast(data: Data, target: int = 91, width: int = 32, mirror: bool | None = None) -> Recipe:
+    if target not in EFFORTS:
+        raise ResnetError(f"A target of {target} is not one of {', '.join(map(str, EFFORTS))}.")
+    effort = EFFORTS[target]
+    flips = data.kind != "idx" if mirror is None else mirror  # idx files often hold digits
+    images = inputs.small_images(data, pad=2, pad_mode="REFLECT", mirror=flips, alternate_mirror=flips)
+    widths = [units * width for units in effort.widths]
+    quick_bias: Fields = dict(lr_mult=450, decay_mult=1 / 450)  # with a fixed gain, as in Jordan 2024
     return Recipe(
-        inputs.small_images(data, pad=4, pad_mode="REFLECT", mirror=True),
-        partial(families.resnet9, width=width),
-        Schedule(256, epochs=10, snapshot_every=5, warmup=0.2, display=50),
-        dict(NESTEROV, base_lr=0.4, weight_decay=7e-4, lr_policy="linear"),
+        images,
+        partial(families.whitened_net, channels=images.shape[0], widths=widths),
+        Schedule(512, effort.epochs, test_every=7, display=50, cropped=0.625),
+        dict(MUON, base_lr=0.1, weight_decay=0.017, lr_policy="linear"),
         Blocks(filler=PYTORCH_FILLER, scale_params=[FROZEN, quick_bias]),
         label_smoothing=0.2,
     )
@@ -157,7 +180,9 @@ ARCHITECTURES = {
 PRESETS = {
     "demo": Preset(demo, datasets.demo_sample, "ResNet-8 on the bundled Fashion-MNIST sample, in seconds"),
     "finetune": Preset(finetune, datasets.flowers, "An ImageNet net adapted to your own photos"),
-    "cifar10-fast": Preset(cifar10_fast, datasets.cifar10, "A wide ResNet-9 on a short schedule"),
+    "cifar10-fast": Preset(
+        cifar10_fast, datasets.cifar10, "A wide, shallow net that reaches 91, 93 or 94% in the least time"
+    ),
     "cifar10-resnet20": Preset(
         cifar10_resnet20, datasets.cifar10, "He et al.'s CIFAR-10 ResNet, at any depth"
     ),

@@ -1,5 +1,7 @@
 """Architectures. Each takes a style and the images, and returns the features that a classifier reads."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +10,7 @@ from resnet_cli.config.netspec import layers as L
 from resnet_cli.config.netspec import params as P
 from resnet_cli.errors import ResnetError
 from resnet_cli.presets.backbones.resnet import ResNet
-from resnet_cli.presets.blocks import Blocks, Stage, Unit
+from resnet_cli.presets.blocks import FROZEN, Blocks, Fields, Stage, Unit
 
 IMAGENET_DEPTHS = 18, 34, 50, 101, 152
 
@@ -42,20 +44,27 @@ def resnet10(blocks: Blocks, x: Top) -> Top:
     return blocks.global_pool("pool5", blocks.stages(x, 64, [Stage(w, 1) for w in (128, 256, 512, 512)]))
 
 
-def resnet9(blocks: Blocks, x: Top, width: int) -> Top:
-    """A wide, shallow net: three pooled convolutions, with a residual block after the first and the last."""
-    x = blocks.unit(blocks.naming.stem, x, width, kernel=3)
-    blocks = replace(blocks, filler="identity", order="relu-before-add")
-    for stage in 2, 3, 4:
-        width *= 2
-        names = Unit.named(f"conv{stage}")
-        x = blocks.convolution(names.convolution, x, width, kernel=3)
-        x = blocks.activate(names, blocks.max_pool(f"pool{stage}", x))  # pooling first leaves a quarter to do
-        if stage != 3:
-            x = blocks.residual(f"res{stage}a", x, width, width)
-    features = blocks.global_pool("pool5", x, P.Pooling.MAX)
+def whitened_net(blocks: Blocks, x: Top, channels: int, widths: Sequence[int]) -> Top:
+    """After Jordan 2024: fixed filters that whiten 2x2 patches, then 3x3 convolutions in pairs."""
+    fixed: Fields = dict(weight_filler={"type": "whitening"}, param=[FROZEN])
+    x = _quick_gelu(blocks, "whiten", blocks.convolution("whiten", x, 8 * channels, kernel=2, pad=0, **fixed))
+    blocks = replace(blocks, filler="identity")
+    for number, width in enumerate(widths, 1):
+        name = f"conv{number}"
+        x = blocks.convolution(name, x, width, kernel=3)
+        if number % 2:  # pooling before BatchNorm leaves a quarter to do
+            x = blocks.max_pool(f"pool{number}", x)
+        x = _quick_gelu(blocks, name, blocks.activate(Unit.named(name), x, ["norm"]))
+    features = blocks.global_pool("pool", x, P.Pooling.MAX)
     # Maxima are large; scaled down, they let the classifier share the convolutions' high rate.
-    return blocks.add("features", "Power", features, scale=0.125)
+    return blocks.add("features", "Power", features, scale=round(4.7 / math.sqrt(widths[-1]), 3))
+
+
+def _quick_gelu(blocks: Blocks, name: str, x: Top) -> Top:
+    """x * sigmoid(1.702 x) is within 0.021 of GELU, and can be written in layers that stock Caffe has."""
+    gate = blocks.add(f"{name}_gate", "Power", x, scale=1.702)
+    gate = blocks.add(f"{name}_sigmoid", "Sigmoid", gate, in_place=True)
+    return blocks.add(f"{name}_gelu", "Eltwise", x, gate, operation=P.Eltwise.PROD)
 
 
 def pooled_resnet(blocks: Blocks, x: Top) -> Top:

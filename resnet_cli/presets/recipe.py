@@ -14,6 +14,7 @@ Body = Callable[[Blocks, Top], Top]  # from images to features
 
 WARMUP_EPOCHS = 5  # after a rate is scaled up, as in Goyal et al. 2017
 LONGEST_WARMUP = 0.1  # of a short schedule
+CROPPED_SIDE = 0.75  # of the images' own
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Schedule:
     snapshot_every: int = 1  # tests
     warmup: float = 0  # share of the run
     drops: tuple[float, ...] = ()  # shares of the run at which "multistep" lowers the rate
+    cropped: float = 0  # share of the run, at its start, that sees only crops of the images
     display: int = 100  # iterations
 
 
@@ -117,10 +119,14 @@ def solver(recipe: Recipe, batch_size: int, ranks: int, epochs: float) -> pb.Sol
     )
     if not recipe.stock:
         message.test_whole_set = True
+    if schedule.cropped and length > 1:
+        side = math.ceil(CROPPED_SIDE * min(recipe.inputs.shape[1:]))
+        fill(message, image_size=side, image_size_until=int(schedule.cropped * length), image_size_crop=True)
 
     # SGD's rate grows with the samples in a step; that of an adaptive method with their square root.
     growth = batch_size * ranks / schedule.batch_size
-    message.base_lr = float(f"{message.base_lr * growth ** (0.5 if 'Adam' in message.type else 1):.4g}")
+    exponent = 0.5 if message.type in ("Adam", "AdamW", "Muon") else 1
+    message.base_lr = float(f"{message.base_lr * growth**exponent:.4g}")
     warmup = schedule.warmup
     if ranks > 1 or (growth > 1 and not recipe.stock):
         warmup = max(warmup, min(WARMUP_EPOCHS / epochs, LONGEST_WARMUP))
