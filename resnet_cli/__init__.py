@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from resnet_cli.engine.net import Net
     from resnet_cli.errors import ResnetError
     from resnet_cli.evaluation.command import test
-    from resnet_cli.exports.command import export, to_onnx
+    from resnet_cli.exports.command import export, export_int8, to_onnx
     from resnet_cli.prediction.classifier import Classifier
     from resnet_cli.prediction.command import Prediction, predict
     from resnet_cli.reports.command import report
@@ -25,14 +25,15 @@ logging.getLogger(__name__).addHandler(logging.NullHandler())  # a library print
 __version__ = "0.1.0"
 __all__ = [
     "TEST", "TRAIN", "Classifier", "Net", "NetSpec", "Prediction", "ResnetError", "Solver", "export",
-    "layers", "params", "predict", "report", "test", "to_onnx", "to_proto", "train", "write_solver",
+    "export_int8", "layers", "params", "predict", "report", "test", "to_onnx", "to_proto", "train",
+    "write_solver",
 ]  # fmt: skip
 
 _HOMES = {
     "config.netspec": ("NetSpec", "layers", "params", "to_proto", "write_solver"),
     "config.schema_pb2": ("TEST", "TRAIN"),
     "prediction.classifier": ("Classifier",),
-    "exports.command": ("export", "to_onnx"),
+    "exports.command": ("export", "export_int8", "to_onnx"),
     "prediction.command": ("Prediction", "predict"),
     "reports.command": ("report",),
     "engine.net": ("Net",),

@@ -15,6 +15,7 @@ import click
 from resnet_cli.cli import options
 from resnet_cli.cli.classifier_options import classifier_options
 from resnet_cli.cli.output import say
+from resnet_cli.cli.targets import number
 from resnet_cli.errors import ResnetError
 from resnet_cli.terminal import one_line
 
@@ -60,7 +61,7 @@ def command(
     features: Path | None,
     **flags: Any,
 ) -> None:
-    """Name the likeliest classes of images.
+    """Name images' classes or tags, or measure them.
 
     RUN is a run's folder or a snapshot, which needs no other flag. Leave it out if you give -weights.
     An image that cannot be read is named and skipped, and the exit status is then 1.
@@ -82,6 +83,8 @@ def command(
         logger.warning("%s", problem)
 
     classifier = classifier_for(files, **flags)
+    if sort and classifier.task:
+        raise ResnetError("-sort needs one class an image, but this net gives tags or numbers. Try -csv.")
     keepers: list[keeping.Keeper] = []
     if features:
         keepers.append(keeping.FeatureFile(features, classifier))
@@ -96,7 +99,12 @@ def command(
                 keeper.add(batch)
             yield from batch.predictions
 
-    (_echo_json if as_json else _echo_csv if as_csv else _echo_text)(results())
+    if as_json:
+        _echo_json(results())
+    elif as_csv:
+        (_echo_targets_csv if classifier.task else _echo_csv)(results())
+    else:
+        _echo_text(results())
     for keeper in keepers:
         keeper.finish()
     if skipped:
@@ -108,7 +116,11 @@ def _echo_text(results: Iterable[Prediction]) -> None:
         ranked = (
             f"{name} {share:.1%}" for name, share in zip(result.classes, result.probabilities, strict=True)
         )
-        if result.is_rejected:
+        if measured := _measured(result):
+            say(f"{result.image}: {' | '.join(f'{name} {number(x)}' for name, x in measured.items())}")
+        elif not result.classes:
+            say(f"{result.image}: no tags")
+        elif result.is_rejected:
             say(f"{result.image}: {result.classes[0]}")
         else:
             say(f"{result.image}: {' | '.join(ranked)}{' (or none of these)' if result.unfamiliar else ''}")
@@ -127,6 +139,23 @@ def _echo_csv(results: Iterable[Prediction]) -> None:
             writer.writerow(["image", *(name + end for end in endings for name in ("class", "probability"))])
         ranked = zip(result.classes, result.probabilities, strict=True)
         writer.writerow([_cell(result.image), *(x for name, p in ranked for x in (_cell(name), f"{p:.6g}"))])
+
+
+def _echo_targets_csv(results: Iterable[Prediction]) -> None:
+    """A table like the one that the net was trained from."""
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    for index, result in enumerate(results):
+        measured = {_cell(name): f"{value:.8g}" for name, value in _measured(result).items()}
+        cells = measured or {"tags": _cell(";".join(result.classes))}
+        if index == 0:
+            writer.writerow(["image", *cells])
+        writer.writerow([_cell(result.image), *cells.values()])
+
+
+def _measured(result: Prediction) -> dict[str, float]:
+    from resnet_cli.prediction.command import Measurement
+
+    return dict(zip(result.names, result.values, strict=True)) if isinstance(result, Measurement) else {}
 
 
 def _cell(text: str) -> str:

@@ -11,6 +11,7 @@ import click
 from resnet_cli.cli import options
 from resnet_cli.cli.data_options import table_flags, test_data
 from resnet_cli.cli.output import fits, say, say_table, say_wrapped
+from resnet_cli.cli.targets import say_figures
 
 if TYPE_CHECKING:
     from resnet_cli.evaluation.classification import Classification
@@ -86,6 +87,8 @@ def command(
         return
     if result.classification:
         _echo_classification(result.classification, top)
+    if result.targets:
+        say_figures(result.targets)
     if result.overlap:
         say_wrapped(result.overlap)
     elif settings["data"]:

@@ -12,6 +12,7 @@ from resnet_cli.data import FEED_TYPES, Feed, open_feed
 from resnet_cli.data.sources.open import Choose
 from resnet_cli.engine.net import Net
 from resnet_cli.engine.replanning import ReplanningNet
+from resnet_cli.layer_types.scores import class_scores, task_of
 
 
 class FedNet:
@@ -48,6 +49,9 @@ class FedNet:
                 for top, shape in zip(tops, feed.shapes, strict=False)
             }
             definition = self._with_class_counts(definition)
+            self.task = task_of(definition)
+            if self.task and phase == pb.TEST:  # every test of these computes its figures from the scores
+                keep = {*keep, *filter(None, [class_scores(definition)])}
             kind = ReplanningNet if any(layer.type == "Python" for layer in definition.layer) else Net
             self.net: Net = kind(definition, phase, shapes, backend, share, seed, keep, fill)
             self._check_labels()

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from resnet_cli import backends
@@ -28,7 +29,7 @@ from resnet_cli.evaluation.fed_net import FedNet
 from resnet_cli.evaluation.shapes import has_inputs
 from resnet_cli.evaluation.tester import Tester
 from resnet_cli.files import PathName
-from resnet_cli.layer_types.scores import class_scores
+from resnet_cli.layer_types.scores import class_scores, task_of
 from resnet_cli.runs.weights import Weights, fill_completely
 
 logger = logging.getLogger(__name__)
@@ -64,10 +65,10 @@ def open_tester(
 
 def labelled_set(data: PathName | Arrays, given: Reading, record: pb.ModelRecord) -> Source:
     """All of the set `data`, or its test part if it holds both parts."""
-    pixel_range = pixel_range_of(record.preprocessing.transform)
+    pixel_range, task = pixel_range_of(record.preprocessing.transform), task_of(record.net)
     if not isinstance(data, str | os.PathLike):
-        return open_arrays(data, record.class_names, pixel_range)
-    found = open_test_set(Path(data), given, record.class_names, pixel_range)
+        return open_arrays(data, record.class_names, pixel_range, task)
+    found = open_test_set(Path(data), replace(given, task=task), record.class_names, pixel_range)
     logger.info("Scoring %s.", origin(found))
     return found.source if record.class_names else _numbered(found.source)
 

@@ -13,7 +13,9 @@ from resnet_cli.engine.net import Net
 from resnet_cli.errors import ResnetError
 from resnet_cli.evaluation.classification import Classification, verdicts
 from resnet_cli.evaluation.fed_net import FedNet
+from resnet_cli.evaluation.targets import TargetFigures, figures_of, output_names
 from resnet_cli.layer_types import Layer, Scoring
+from resnet_cli.layer_types.scores import class_scores
 from resnet_cli.system.ranks import Ranks
 
 Outputs = dict[str, float | list[float]]  # a list for a top of several values, in Caffe's order
@@ -38,6 +40,7 @@ class TestResult:
     classification: Classification | None = None
     trained_on: int | None = None  # of the set's images, if the weights record theirs
     set_size: int | None = None  # which `samples` differs from in a test of whole batches
+    targets: TargetFigures | None = None  # in place of `classification`, for tags or measurements
 
     @property
     def overlap(self) -> str:
@@ -57,6 +60,8 @@ class TestResult:
             result["classes"] = [each._asdict() for each in figures.per_class()]
             if len(figures.class_names) <= MAX_CONFUSION_CLASSES:
                 result["confusion"] = figures.confusion().tolist()
+        if self.targets:
+            result[self.targets.key] = self.targets.rows()
         return result
 
 
@@ -67,6 +72,15 @@ class Tester:
         self.fed, self._ranks, self._trained_on = fed, ranks or Ranks(), trained_on
         self._twins = {fed.batch_size: fed.net}  # by batch size
         self.close = fed.close
+
+    @property
+    def scalars(self) -> list[str]:
+        """The names of a test's single-valued outputs."""
+        model = self.fed.net.model
+        names = [name for name, top in model.outputs.items() if top.size == 1]
+        return (
+            [*output_names(self.fed.task, len(self.fed.class_names)), *names] if self._target_blobs else names
+        )
 
     def run(
         self,
@@ -85,22 +99,30 @@ class Tester:
             start, stop = batches.start * size, batches.stop * size
         # For each output, the weighted sum of its values and the sum of the weights.
         sums = {name: np.zeros((2, top.size)) for name, top in self.fed.net.model.outputs.items()}
-        judged = []
+        judged, answers = [], []
         with ranks.together():
             own = range(start + ranks.rank * size, stop, ranks.size * size)
             for position, net in self._passes(own, abandon):
                 self._accumulate(sums, net, whole)
                 if classify and self._scoring:
                     judged.append(self._judge(net, position, *self._scoring))
+                if self._target_blobs:
+                    answers.append(self._answers(net, position, *self._target_blobs))
         shares = ranks.gather((sums, judged))
         totals = {name: np.sum([theirs[name] for theirs, _ in shares], axis=0) for name in sums}
         outputs = {
             name: _plain(total / np.where(weight, weight, 1)) for name, (total, weight) in totals.items()
         }
         classification = self._classification([batch for _, theirs in shares for batch in theirs])
+        targets = None
+        if self._target_blobs and (
+            answers := [batch for theirs in ranks.gather(answers) for batch in theirs]
+        ):
+            targets = figures_of(self.fed.task, self.fed.class_names, answers)
+            outputs = {**targets.outputs(), **outputs}
         loss_weights = self.fed.net.loss_weights
         return TestResult(
-            outputs, stop - start, loss_weights, classification, self._trained_on, self.fed.size
+            outputs, stop - start, loss_weights, classification, self._trained_on, self.fed.size, targets
         )
 
     def _set_size(self) -> int:
@@ -175,6 +197,21 @@ class Tester:
             if labels and scoring.scores in net.kept_names and scoring.labels.size == self.fed.batch_size:
                 return scoring, labels
         return None
+
+    @cached_property
+    def _target_blobs(self) -> tuple[str, str] | None:
+        """The input that holds the tags or measurements, and the blob with the net's answer."""
+        net = self.fed.net
+        scores = class_scores(net.definition)
+        pairs = (layer.bottom for layer in net.definition.layer if layer.bottom[:1] == [scores])
+        labels = next((pair[1] for pair in pairs if len(pair) > 1 and pair[1] in net.inputs), None)
+        return (labels, scores) if self.fed.task and labels and scores else None
+
+    def _answers(
+        self, net: Net, position: int, labels: str, scores: str
+    ) -> tuple[int, NDArray[Any], NDArray[Any]]:
+        truth, answer = (np.array(net.backend.to_host(x)) for x in (net.inputs[labels], net.kept[scores]))
+        return position, truth, answer.reshape(truth.shape)
 
     def _judge(self, net: Net, position: int, scoring: Scoring, labels: str) -> NDArray[Any]:
         scores, truth = (net.backend.to_host(x) for x in (net.kept[scoring.scores], net.inputs[labels]))

@@ -13,7 +13,7 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.evaluation.shapes import input_shapes
 from resnet_cli.files import PathName
 from resnet_cli.layer_types import LAYER_TYPES
-from resnet_cli.layer_types.scores import class_scores
+from resnet_cli.layer_types.scores import class_scores, task_of
 from resnet_cli.ops.graph import Shape
 from resnet_cli.prediction.trimming import is_source, layers_behind
 from resnet_cli.runs.weights import Weights, fill_completely, open_weights
@@ -45,10 +45,12 @@ class TrainedNet:
 
     @property
     def is_classifier(self) -> bool:
-        """Whether it takes one image, and gives one row of scores that were trained to tell classes apart."""
+        """Whether it takes one image, and gives one row of scores for its classes, tags or measurements."""
         images, scores = list(self._model.inputs.values()), [self._model.blobs[x] for x in self.results]
         if len(images) != 1 or len(images[0].shape) != 4 or any(set(x.shape[2:]) - {1} for x in scores):
             return False
+        if task_of(self._whole):
+            return True
         if losses := [layer for layer in self._whole.layer if _is_loss(layer) and _judges(layer)]:
             return all(layer.type in _CLASS_LOSSES for layer in losses)
         ends_so = self._layers[-1].type in ("Softmax", "Sigmoid", "ArgMax")

@@ -8,10 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from resnet_cli.config import schema as pb
 from resnet_cli.engine.model import Model
 from resnet_cli.engine.net import Net
 from resnet_cli.errors import ResnetError
 from resnet_cli.exports.any_net import other_net
+from resnet_cli.exports.int8 import Comparison, quantize
 from resnet_cli.exports.onnx_graph import ANY_BATCH, Graph, Port
 from resnet_cli.exports.onnx_images import image_port, preprocess
 from resnet_cli.exports.onnx_nets import blobs_to_onnx, constants, freest
@@ -48,6 +50,19 @@ def export(weights: PathName, out: PathName, *, raw: bool = False, **options: An
     return path
 
 
+def export_int8(
+    weights: PathName, out: PathName, *, data: PathName | None = None, raw: bool = False, **options: Any
+) -> Comparison:
+    """As `export`, with 8-bit weights. Both forms are tested, on the run's test set or on `data`."""
+    path = Path(out)
+    make_room(path, ".onnx")
+    classifier = Classifier(weights, **{"backend": "reference", **options})  # ONNX Runtime does all the work
+    original = _classifier_to_onnx(classifier, raw)
+    content, comparison = quantize(classifier, weights, options.get("model"), data, original)
+    write_atomically(path, [content])
+    return comparison
+
+
 def _classifier_to_onnx(classifier: Classifier, raw: bool) -> bytes:
     try:
         model = classifier.model(ANY_BATCH)
@@ -70,10 +85,11 @@ def _probabilities_to_onnx(classifier: Classifier, raw: bool, model: Model) -> b
     rows = y if len(output.shape) == 2 else graph.reshape(y, (batch, classes))
     metadata = {
         "class_names": json.dumps(classifier.class_names),
+        "task": pb.Task.Name(classifier.task).lower(),
         "preprocessing": describe(classifier.preprocessing),
     }
-    probabilities = Port("probabilities", (batch, classes))
-    return graph.to_model(classifier.definition.name, [(probabilities, rows)], metadata)
+    result = Port("values" if classifier.task == pb.NUMBER else "probabilities", (batch, classes))
+    return graph.to_model(classifier.definition.name, [(result, rows)], metadata)
 
 
 def to_onnx(net: Net, outputs: Sequence[str] = (), any_batch: bool = False) -> bytes:

@@ -9,6 +9,7 @@ from resnet_cli.layer_types import (  # noqa: F401
     convolution,
     inputs,
     losses,
+    measurements,
     normalization,
     pooling,
     recurrent,

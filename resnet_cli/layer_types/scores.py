@@ -8,12 +8,19 @@ from resnet_cli.ops.graph import Tensor
 from resnet_cli.ops.layout import Concat, reshape
 
 
+def task_of(net: pb.NetParameter) -> pb.Task:
+    """What the net's data layer says that its labels are."""
+    tasks = (layer.image_data_param.task or layer.data_param.task for layer in net.layer)
+    return next(filter(None, tasks), pb.CLASSES)
+
+
 def class_scores(net: pb.NetParameter) -> str | None:
     """The blob that holds a net's class scores: what its last Accuracy reads, or else its last class loss.
 
-    It is the last, because auxiliary classifiers come earlier.
+    It is the last, because auxiliary classifiers come earlier. A net for measurements has those instead.
     """
-    for types in ["Accuracy"], ["SoftmaxWithLoss", "HingeLoss", "SigmoidCrossEntropyLoss"]:
+    losses = ["SoftmaxWithLoss", "HingeLoss", "SigmoidCrossEntropyLoss"]
+    for types in ["Accuracy"], ["HuberLoss", "EuclideanLoss"] if task_of(net) == pb.NUMBER else losses:
         if readers := [layer for layer in net.layer if layer.type in types and layer.bottom]:
             return readers[-1].bottom[0]
     return None

@@ -25,6 +25,7 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.evaluation.features import Rows, head_of, read_features
 from resnet_cli.evaluation.shapes import input_shapes
 from resnet_cli.files import PathName
+from resnet_cli.layer_types.scores import task_of
 from resnet_cli.ops.graph import Array, Shape
 from resnet_cli.prediction import timm_models
 from resnet_cli.prediction.images import Images, Skip, gather_images, prepared
@@ -66,7 +67,7 @@ class Classifier:
     ) -> None:
         overrides, opened = Overrides(mean, std, scale, order, resize), open_weights(weights)
         whole, config = _definition(opened, model)
-        self.definition = trimmed(whole)
+        self.definition, self.task = trimmed(whole), task_of(whole) or task_of(opened.stored.record.net)
         (self._input,) = self.definition.layer[0].top
         self.preprocessing, names = _settings(whole, self._input, opened, config, overrides)
         if config and not model:

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from resnet_cli.config import schema as pb
 from resnet_cli.data.transforms.preprocessor import AnyImage
 from resnet_cli.errors import ResnetError
+from resnet_cli.evaluation.targets import PRESENT
 from resnet_cli.files import PathName
 from resnet_cli.ops.classes import TopK
 from resnet_cli.ops.graph import Array
@@ -20,7 +22,7 @@ NONE_OF_THESE, NO_LABEL = "none of these", -1
 
 @dataclass(frozen=True)
 class Prediction:
-    """An image's likeliest classes, best first."""
+    """An image's likeliest classes, or all the tags that it has, best first."""
 
     image: str
     classes: list[str]
@@ -31,6 +33,14 @@ class Prediction:
     @property
     def is_rejected(self) -> bool:
         return self.labels[:1] == [NO_LABEL]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement(Prediction):
+    """The answer of a net for numbers, in the units of its table. It has no classes."""
+
+    names: list[str]
+    values: list[float]
 
 
 class Batch(NamedTuple):
@@ -76,6 +86,11 @@ def batches(
         )
     names = classifier.class_names
     for images, inputs, results in classifier.run(files, skip):
+        if classifier.task:
+            answer = _tags if classifier.task == pb.TAGS else _measurement
+            pairs = zip(images, results.probabilities, strict=True)
+            yield Batch([answer(image, names, row) for image, row in pairs], inputs, results)
+            continue
         labels, best = _likeliest(results.probabilities, min(top, len(names)))
         rows = zip(images, labels.tolist(), best.tolist(), classifier.unfamiliar(results), strict=True)
         predictions = [
@@ -85,6 +100,15 @@ def batches(
         if reject:
             predictions = [_rejected(each) if each.unfamiliar else each for each in predictions]
         yield Batch(predictions, inputs, results)
+
+
+def _tags(image: str, names: list[str], probabilities: Array) -> Prediction:
+    labels = np.argsort(-probabilities, kind="stable")[: np.count_nonzero(probabilities > PRESENT)].tolist()
+    return Prediction(image, [names[label] for label in labels], labels, probabilities[labels].tolist())
+
+
+def _measurement(image: str, names: list[str], values: Array) -> Prediction:
+    return Measurement(image, [], [], [], names=list(names), values=values.tolist())
 
 
 def _rejected(prediction: Prediction) -> Prediction:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from resnet_cli.config import error_at
 from resnet_cli.config import schema as pb
 from resnet_cli.layer_types.inputs import INPUT_TYPES
-from resnet_cli.layer_types.scores import class_scores
+from resnet_cli.layer_types.scores import class_scores, task_of
 
 
 def trimmed(definition: pb.NetParameter) -> pb.NetParameter:
-    """A net that starts with an Input of no shape, and ends with the probabilities."""
+    """A net that starts with an Input of no shape, and ends with the probabilities or the measurements."""
     layers = [layer for layer in definition.layer if not is_source(layer)]
     scores = class_scores(definition) or _last_result(definition, layers)
     readers = {layer.type for layer in layers if scores in layer.bottom}
@@ -21,7 +21,7 @@ def trimmed(definition: pb.NetParameter) -> pb.NetParameter:
     net = pb.NetParameter(name=definition.name, origin=definition.origin)
     net.layer.add(name="input", type="Input", top=inputs)
     net.layer.extend(kept)
-    if kept[-1].type not in ("Softmax", "Sigmoid"):
+    if task_of(definition) != pb.NUMBER and kept[-1].type not in ("Softmax", "Sigmoid", "Rescale"):
         net.layer.add(name="probabilities", type=activation, bottom=[scores], top=[scores])
     return net
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import NamedTuple
 
+from resnet_cli.config import schema as pb
 from resnet_cli.data import DEMO_DATA, DataSet, describe
 from resnet_cli.data.pictures import PixelRange
 from resnet_cli.data.sources.source import Source
@@ -35,6 +36,7 @@ class Data:
     source: Source | None = None  # the training images, if they were read from disk
     pixel_range: PixelRange | None = None  # of deep images
     aspects: Sequence[float] = (1,)  # width over height, of some of the images
+    task: pb.Task = pb.CLASSES  # otherwise `classes` counts tags or measurements
 
     @property
     def layer_type(self) -> str:
@@ -51,7 +53,7 @@ def for_presets(found: DataSet) -> Data:
     train, test = (Part(split.size, split.fields) for split in (found.train, found.test))
     source = found.train.source
     data = Data(found.kind, train, test, found.classes, found.shape, found.statistics, source)
-    return replace(data, pixel_range=found.pixel_range, aspects=aspect_ratios(source))
+    return replace(data, pixel_range=found.pixel_range, aspects=aspect_ratios(source), task=found.task)
 
 
 def demo_sample() -> Data:

@@ -15,6 +15,7 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.files import write_atomically
 from resnet_cli.layer_types.normalization import check_batch_statistics
 from resnet_cli.presets import recipe as recipes
+from resnet_cli.presets import tasks
 from resnet_cli.presets.catalog import ARCHITECTURES, PRESETS, Preset
 from resnet_cli.presets.datasets import Data
 from resnet_cli.presets.inputs import MEAN_FILE
@@ -92,12 +93,18 @@ def generate(
     for option in options.keys() - own_options(preset):
         takers = ", ".join(other for other, each in PRESETS.items() if option in own_options(each))
         raise ResnetError(f"{name} has no option {flag(option)}. These presets have it: {takers or 'none'}.")
+    if data and classes and data.task:
+        raise ResnetError(
+            "-classes does not go with -task: the net gets an output for each tag or measurement."
+        )
     if data and classes and classes < data.classes:
         raise ResnetError(f"-classes is {classes}, but the data has {data.classes} classes.")
     data = data or preset.default_data()
     if classes:
         data = replace(data, classes=classes)
     recipe = preset.recipe(data, **options)
+    if data.task:
+        recipe = tasks.adapted(recipe, mirror=bool(options.get("mirror")))
 
     model = recipes.model(recipe)
     model.name = name
@@ -110,6 +117,9 @@ def generate(
     solver.net = NET
     net = recipes.training_net(recipe, model, batch_size)
     run = GeneratedRun(folder, data, net, recipes.deploy_net(recipe, model), solver, parameters)
+    if data.task:
+        tasks.replace_outputs(recipe, run.net, run.deploy)
+        tasks.trim_solver(solver)
     if recipe.stock:
         _spell_out_paths(run)
     return run

@@ -27,7 +27,7 @@ class Best:
             field = "keep_best" if config.keep_best else "early_stop_patience"
             raise error_at(config, f"{field} needs tests. Set test_iter and test_interval.", field)
         net = solver.testers[0].fed.net
-        scalars = [name for name, top in net.model.outputs.items() if top.size == 1]
+        scalars = solver.testers[0].scalars
         likely = [name for name in scalars if "accuracy" in name]
         likely += [name for name in scalars if name in net.loss_weights]
         self.output = config.monitor or next(iter(likely), "")

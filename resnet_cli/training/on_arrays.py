@@ -71,7 +71,7 @@ def _read_from(path: Path, net: pb.NetParameter, holdout: float, pixel_range: Pi
     param = pb.DataParameter(
         source=str(path), backend=pb.DataParameter.NPZ, batch_size=old.batch_size, shuffle=is_training
     )
-    param.holdout = holdout
+    param.holdout, param.task = holdout, old.task
     if listed.new_height:
         transform.stretch_height, transform.stretch_width = listed.new_height, listed.new_width
     if pixel_range:

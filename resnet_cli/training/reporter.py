@@ -21,9 +21,9 @@ class Reporter:
         self._solver = solver
         self._started = time.monotonic() - seconds
         self._last_display = time.monotonic(), solver.iter
-        columns = ["epoch", "seconds", "lr", "loss", *_columns("train", solver.net)]
+        columns = ["epoch", "seconds", "lr", "loss", *_training_columns(solver.net)]
         for index, tester in enumerate(solver.testers):
-            columns += _columns(_test_name(index), tester.fed.net)
+            columns += [f"{_test_name(index)}_{name}" for name in tester.scalars]
         self._metrics = MetricsWriter(path, columns, solver.iter) if path else None
 
     @property
@@ -92,8 +92,8 @@ def _test_name(index: int) -> str:
     return f"test{index or ''}"
 
 
-def _columns(net_name: str, net: Net) -> list[str]:
-    return [f"{net_name}_{name}" for name, top in net.model.outputs.items() if top.size == 1]
+def _training_columns(net: Net) -> list[str]:
+    return [f"train_{name}" for name, top in net.model.outputs.items() if top.size == 1]
 
 
 def _cells(net_name: str, outputs: Outputs) -> dict[str, float]:

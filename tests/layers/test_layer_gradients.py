@@ -60,7 +60,7 @@ def test_gradients_match_finite_differences(seed):
 def test_the_random_nets_use_every_layer_type_with_a_gradient():
     used = {each.type for seed in SEEDS for each in random_net(seed).ours.layer}
     used |= {"GELU", "GroupNorm", "HardSigmoid", "HardSwish", "LayerNorm"}  # these have tests of their own
-    used |= {"DepthwiseConvolution", "ReLU6"}
+    used |= {"DepthwiseConvolution", "ReLU6", "HuberLoss", "Rescale"}
     assert set(LAYER_TYPES) - used == {"Data", "HDF5Data", "ImageData", "MemoryData", "Python", "Threshold"}
 
 

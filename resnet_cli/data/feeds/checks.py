@@ -73,7 +73,10 @@ def _mistakes(layer: pb.LayerParameter, train: bool) -> Iterator[tuple[str, str]
         yield "min_area", f"min_area is {crop.min_area:g}; it must be above 0 and at most 1."
     if not 1 <= crop.max_aspect <= 100:
         yield "max_aspect", f"max_aspect is {crop.max_aspect:g}; it must be from 1 to 100."
-    if train and param.mixup and len(layer.top) != 3:
+    if source_param(layer).task:
+        if len(layer.top) > 2:
+            yield "top", "a layer with a task has two tops: images and labels."
+    elif train and param.mixup and len(layer.top) != 3:
         yield "mixup", "mixup needs a third top, for the loss's third bottom."
     if len(layer.top) > (3 if param.HasField("mixup") else 2):
         yield "top", f"{len(layer.top)} tops are too many: there are images and labels."

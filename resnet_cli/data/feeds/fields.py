@@ -48,6 +48,7 @@ def source_spec(layer: pb.LayerParameter, phase: int, class_names: Sequence[str]
         holdout_seed=param.holdout_seed,
         class_names=tuple(param.class_name or class_names),
         renames=bool(param.class_name),
+        table=Reading(task=param.task),
     )
     if isinstance(param, pb.DataParameter):
         return replace(
@@ -68,6 +69,7 @@ def source_spec(layer: pb.LayerParameter, phase: int, class_names: Sequence[str]
         labels_are_names=param.labels_are_names,
         search_root=param.search_root,
         label_list=labels,
+        task=param.task,
     )
     return replace(spec, table=reading)
 

@@ -76,7 +76,8 @@ class ImageFeed(Feed):
         with source.blaming(0):
             self._stored_shape = decoder(source.sample(0)).shape
             shape = (self._stored_shape[2], *self._geometry.output_size(*self._stored_shape[:2]))
-        self.shapes = [(batch_size, *shape), (batch_size,), (batch_size, 2)][: len(layer.top)]
+        targets = source.labels(np.zeros(1, np.intp)).shape[1:]  # () for classes, else (K,)
+        self.shapes = [(batch_size, *shape), (batch_size, *targets), (batch_size, 2)][: len(layer.top)]
         self._arithmetic = Arithmetic(param, train, shape, xp)
         self._mixup = param.mixup if train else 0
         self._one_by_one = bool(param.resize or param.stretch_height or self._geometry.resized_crop)
@@ -92,7 +93,10 @@ class ImageFeed(Feed):
         self._enforce(1, batch.indices, batch.labels)
         weight = self._order.mixup_weight(position, self._mixup) if self._mixup else 0
         self._arithmetic.write(batch.cut, batch.draws, outputs[0], weight)
-        if len(outputs) > 1:
+        if len(outputs) > 1 and weight and batch.labels.ndim > 1:  # tags and measurements mix as images do
+            mixed = (1 - weight) * batch.labels + weight * np.roll(batch.labels, 1, axis=0)
+            outputs[1][...] = self._xp.asarray(mixed)
+        elif len(outputs) > 1:
             outputs[1][...] = self._xp.asarray(batch.labels)
         if len(outputs) > 2:
             partners = np.stack([np.roll(batch.labels, 1), np.full(count, weight)], 1)
@@ -158,7 +162,11 @@ class ImageFeed(Feed):
             return
         labels = self._survey[1]
         classes = len(np.unique(labels))
-        if 1 < classes < len(labels) and np.count_nonzero(np.diff(labels)) == classes - 1:
+        if (
+            labels.ndim == 1
+            and 1 < classes < len(labels)
+            and np.count_nonzero(np.diff(labels)) == classes - 1
+        ):
             logger.warning(
                 f"{locate(self._layer, 'source')}: {self.source.path} is sorted by class, so each batch "
                 "holds few classes. Set shuffle: true."

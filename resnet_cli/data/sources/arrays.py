@@ -15,7 +15,7 @@ from resnet_cli.data.in_memory import as_bytes
 from resnet_cli.data.pictures import PixelRange, find_range, to_bytes
 from resnet_cli.data.sources.classes import ClassMap
 from resnet_cli.data.sources.naming import TEST_NAMES, has_word, part_named
-from resnet_cli.data.sources.source import Stored, evenly_spaced
+from resnet_cli.data.sources.source import Labels, Stored, evenly_spaced
 from resnet_cli.data.sources.text import CLASSES_FILE, read_class_names
 from resnet_cli.errors import ResnetError
 
@@ -47,7 +47,14 @@ def npz_parts(path: Path) -> dict[str, tuple[str, str]]:
     return parts
 
 
-def open_npz(path: Path, test: bool, order: pb.ChannelOrder, pixel_range: PixelRange | None) -> Stored:
+def open_npz(
+    path: Path,
+    test: bool,
+    order: pb.ChannelOrder,
+    pixel_range: PixelRange | None,
+    task: pb.Task = pb.CLASSES,
+    class_names: Sequence[str] = (),
+) -> Stored:
     """The training part settles the classes, and the range of deep images if none is given."""
     parts = npz_parts(path)
     part = next((part for part in TEST_NAMES if test and part in parts), "train")
@@ -57,18 +64,37 @@ def open_npz(path: Path, test: bool, order: pb.ChannelOrder, pixel_range: PixelR
         pixel_range = pixel_range or find_range(training[evenly_spaced(len(training), 1000)]) or (0, 1)
         pixels = np.stack([to_bytes(image, pixel_range) for image in pixels])
 
-    values, known = (_labels(_array(path, parts[each][1]), path) for each in (part, "train"))
-    known = np.unique(known)
-    names = read_class_names(path.with_name(CLASSES_FILE), len(known))
-    if known.dtype.kind == "i" and known[0] >= 0 and known[-1] < len(names):
-        labels = values
-    else:
-        names = tuple(map(str, known))
-        labels = _by_name(values, names, path)
+    values, known = (_array(path, parts[each][1]) for each in (part, "train"))
+    labels, names = _targets(values, task, class_names, path) if task else _classes(values, known, path)
     pixels = np.ascontiguousarray(pixels[..., ::-1] if order == pb.BGR else pixels)
-    source = Stored(path, pixels, labels.astype(np.int32), lambda index: f"{path}, {parts[part][0]}[{index}]")
+    source = Stored(path, pixels, labels, lambda index: f"{path}, {parts[part][0]}[{index}]")
     source.class_names, source.order, source.pixel_range = names, order, pixel_range
     return source
+
+
+def _classes(values: NDArray[Any], training: NDArray[Any], path: Path) -> tuple[Labels, tuple[str, ...]]:
+    labels, known = _labels(values, path), np.unique(_labels(training, path))
+    names = read_class_names(path.with_name(CLASSES_FILE), len(known))
+    if not (known.dtype.kind == "i" and known[0] >= 0 and known[-1] < len(names)):
+        names = tuple(map(str, known))
+        labels = _by_name(labels, names, path)
+    return labels.astype(np.int32), names
+
+
+def _targets(
+    values: NDArray[Any], task: pb.Task, names: Sequence[str], path: Path
+) -> tuple[Labels, tuple[str, ...]]:
+    """(N, K) of tags or measurements, and their names."""
+    rows = values.reshape(len(values), -1)
+    if rows.dtype.kind not in "buif" or not np.isfinite(rows).all():
+        raise ResnetError(f"The labels of {path} must all be finite numbers.")
+    if task == pb.TAGS and not np.isin(rows, (0, 1)).all():
+        raise ResnetError(f"The labels of {path} must be 0 or 1, in a column for each tag.")
+    count = rows.shape[1]
+    names = names or read_class_names(path.with_name(CLASSES_FILE), count) or list(map(str, range(count)))
+    if len(names) != count:
+        raise ResnetError(f"The labels of {path} have {count} columns, but there are {len(names)} names.")
+    return rows.astype(np.float32), tuple(names)
 
 
 def checked_arrays(arrays: Arrays) -> tuple[Pixels, NDArray[Any]]:
@@ -85,14 +111,17 @@ def checked_arrays(arrays: Arrays) -> tuple[Pixels, NDArray[Any]]:
     return _channels_last(images, IN_MEMORY), labels.astype(str) if labels.dtype == object else labels
 
 
-def open_arrays(arrays: Arrays, names: Sequence[str], pixel_range: PixelRange | None) -> Stored:
+def open_arrays(
+    arrays: Arrays, names: Sequence[str], pixel_range: PixelRange | None, task: pb.Task
+) -> Stored:
     """A program's arrays, for a net with the classes `names`. A number is a label, unless it is a name."""
     images, values = checked_arrays(arrays)
-    labels = _labels(values, IN_MEMORY)
-    if labels.dtype.kind != "i" or (names and all(name.lstrip("-").isdecimal() for name in names)):
+    labels = _targets(values, task, names, IN_MEMORY)[0] if task else _labels(values, IN_MEMORY)
+    are_numbered = bool(names) and all(name.lstrip("-").isdecimal() for name in names)
+    if not task and (labels.dtype.kind != "i" or are_numbered):
         labels = _by_name(labels, names, IN_MEMORY)
     pixels = as_bytes(images, pixel_range)
-    source = Stored(IN_MEMORY, pixels, labels.astype(np.int32), lambda index: f"images[{index}]")
+    source = Stored(IN_MEMORY, pixels, labels, lambda index: f"images[{index}]")
     source.class_names, source.order = tuple(names), pb.RGB
     return source
 
@@ -145,10 +174,12 @@ def _labels(values: NDArray[Any], path: Path) -> NDArray[Any]:
     rows = values.reshape(len(values), -1)
     if rows.shape[1] > 1:
         if rows.dtype.kind not in "buif" or not ((rows != 0).sum(axis=1) == 1).all() or rows.max() != 1:
-            raise ResnetError(f"{path} has several labels for an image, but a classifier gives it one class.")
+            raise ResnetError(
+                f"{path} has several labels for an image. Give gen-net -task tags or -task number."
+            )
         return np.asarray(rows.argmax(axis=1))
     if rows.dtype.kind in "SU":
         return np.char.decode(rows[:, 0], errors="replace") if rows.dtype.kind == "S" else rows[:, 0]
     if rows.dtype.kind not in "buif" or not np.isfinite(rows).all() or (rows % 1 != 0).any():
-        raise ResnetError(f"The labels of {path} are measurements, not classes.")
+        raise ResnetError(f"The labels of {path} are measurements, not classes. Give gen-net -task number.")
     return rows[:, 0].astype(np.int64)

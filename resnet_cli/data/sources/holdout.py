@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from resnet_cli.data.copies.fingerprints import fingerprints
 from resnet_cli.data.copies.matching import copy_groups
-from resnet_cli.data.sources.source import Indices, Source, Subset
+from resnet_cli.data.sources.source import Indices, Labels, Source, Subset
 from resnet_cli.errors import ResnetError
 
 DEFAULT_HOLDOUT = 0.2
@@ -32,7 +32,7 @@ def draw(source: Source, share: float, seed: int, groups: Indices, barred: Mask 
     """
     if not 0 < share < 1:
         raise ResnetError(f"holdout is {share:g}; it must be above 0 and below 1.")
-    labels, group_sizes = source.all_labels().tolist(), np.bincount(groups).tolist()
+    labels, group_sizes = _strata(source.all_labels()).tolist(), np.bincount(groups).tolist()
     class_sizes = Counter(labels)
     candidates = np.random.default_rng(seed).permutation(np.unique(groups))
     held: Counter[int] = Counter()
@@ -49,6 +49,16 @@ def draw(source: Source, share: float, seed: int, groups: Indices, barred: Mask 
             "the same. Add more, or choose the test images yourself, in a val folder."
         )
     return np.isin(groups, held_groups)
+
+
+def _strata(labels: Labels) -> Labels:
+    """The classes. An image with tags counts under its rarest, so that each tag falls on both sides."""
+    if labels.ndim == 1:
+        return labels
+    if not np.isin(labels, (0, 1)).all():  # measurements
+        return np.zeros(len(labels), np.int32)
+    rarest = np.where(labels, labels.sum(axis=0), np.inf).argmin(axis=1)
+    return np.where(labels.any(axis=1), rarest, -1).astype(np.int32)
 
 
 def identical_files(source: Source) -> Indices:

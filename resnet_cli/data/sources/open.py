@@ -17,6 +17,7 @@ from resnet_cli.data.sources.relabelling import with_classes
 from resnet_cli.data.sources.source import Source
 from resnet_cli.data.sources.tables.columns import AS_IT_STANDS, Reading
 from resnet_cli.data.sources.tables.lists import open_list
+from resnet_cli.errors import ResnetError
 
 logger = logging.getLogger(__name__)
 
@@ -53,20 +54,26 @@ def open_source(spec: SourceSpec, choose: Choose | None = None) -> Source:
     if holdout is None and spec.kind == "folders" and is_unsplit(spec.path):
         holdout = DEFAULT_HOLDOUT
         logger.info("%s has no val folder, so holdout: %g splits it. 0 uses it whole.", spec.path, holdout)
-    source = with_classes(source, spec.class_names, spec.renames)
+    if not spec.table.task:  # tags and measurements have been matched by name as they were read
+        source = with_classes(source, spec.class_names, spec.renames)
     if choose:
         return choose(source, holdout or 0, spec.holdout_seed, spec.test)
     return hold_out(source, holdout, spec.holdout_seed, spec.test) if holdout else source
 
 
 def _open_part(spec: SourceSpec, test: bool) -> Source:
+    if spec.table.task and spec.kind not in ("list", "npz"):
+        raise ResnetError(
+            f"Tags and measurements come from a table or an .npz file, and {spec.path} is neither. "
+            "Give a CSV with a row for each image."
+        )
     match spec.kind:
         case "cifar":
             return open_cifar(spec.path, test, spec.order)
         case "idx":
             return open_idx(spec.path, test)
         case "npz":
-            return open_npz(spec.path, test, spec.order, spec.pixel_range)
+            return open_npz(spec.path, test, spec.order, spec.pixel_range, spec.table.task, spec.class_names)
         case "lmdb":
             return open_lmdb(spec.path, spec.cache_bytes)
         case "folders":

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from resnet_cli.errors import ResnetError
 from resnet_cli.terminal import one_line
 
 Indices: TypeAlias = NDArray[np.intp]
-Labels: TypeAlias = NDArray[np.int32]
+Labels: TypeAlias = NDArray[Any]  # (N,) of classes, or float32 (N, K) of tags or measurements
 Samples: TypeAlias = Pixels | Sequence[Sample]  # one array when they are stored pixels of one shape
 Advance: TypeAlias = Callable[[int], None]  # is told how many more images are done
 
@@ -104,12 +104,13 @@ class Files(Source):
         self,
         path: Path,
         files: Sequence[str],
-        labels: Sequence[int],
+        labels: Sequence[int] | Labels,
         class_names: Sequence[str],
         lines: Sequence[int] = (),
     ) -> None:
         self.path, self.size, self.class_names = path, len(files), tuple(class_names)
-        self.files, self._labels, self._lines = files, np.array(labels, np.int32), lines
+        self.files, self._lines = files, lines
+        self._labels = labels if isinstance(labels, np.ndarray) else np.array(labels, np.int32)
 
     def read(self, indices: Indices) -> tuple[Samples, Labels]:
         return [self.file_of(index) for index in indices], self._labels[indices]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from resnet_cli.config import schema as pb
 from resnet_cli.data.copies.fingerprints import fingerprints
 from resnet_cli.data.copies.matching import copy_groups
 from resnet_cli.data.decoding import channels_of
@@ -60,6 +61,7 @@ class Split:
             label_column=list(reading.label_columns),
             split_column=reading.split_column,
             labels_are_names=reading.labels_are_names,
+            task=reading.task,
         )
         return fields | {name: value for name, value in of_table.items() if value}
 
@@ -80,7 +82,13 @@ class DataSet:
         return self.train.source.class_names
 
     @property
+    def task(self) -> pb.Task:
+        return self.train.spec.table.task
+
+    @property
     def classes(self) -> int:
+        if self.task:
+            return len(self.class_names)
         return max(len(self.class_names), *(max(counts) + 1 for counts in self._counts))
 
     @property
@@ -148,6 +156,8 @@ def describe(
     settler = Settler(given, layout.top)
     spec = _training_spec(layout.train, settler)
     train = _open(spec, settler)
+    if given.task and not np.ptp(train.all_labels(), axis=0).any():
+        raise ResnetError(f"Every image of {spec.path} has the same labels, so there is nothing to learn.")
     if len(labels := np.unique(train.all_labels())) < 2:
         name = train.class_names[labels[0]] if 0 <= labels[0] < len(train.class_names) else labels[0]
         raise ResnetError(f"{spec.path} has only one class: every label is '{name}'. A classifier needs two.")
@@ -212,14 +222,16 @@ def _open(spec: SourceSpec, settler: Settler) -> Source:
 def _training_spec(place: Place, settler: Settler, keep_numbers: bool = False) -> SourceSpec:
     if place.kind == "folders":
         check_no_class_vanishes(parts_of(place.path)[0])
-    reading = settler.training(place.path, keep_numbers) if place.kind == "list" else AS_IT_STANDS
+    reading = settler.training(place.path, keep_numbers) if place.kind == "list" else settler.for_other_kinds
     return SourceSpec(place.kind, place.path, holdout=0, table=reading)
 
 
 def _test_at(place: Place, settler: Settler, training: _Training) -> Split | None:
     """None if it has no labels."""
     names, pixel_range = training.class_names, training.pixel_range
-    reading = settler.test(place.path, training.reading, names) if place.kind == "list" else AS_IT_STANDS
+    reading = (
+        settler.test(place.path, training.reading, names) if place.kind == "list" else settler.for_other_kinds
+    )
     if not reading:
         return None
     spec = SourceSpec(*place, test=True, holdout=0, class_names=names, table=reading, pixel_range=pixel_range)
@@ -244,7 +256,7 @@ def _has_stand_ins(test: Split) -> bool:
 
 
 def _check_flags_are_used(given: Reading, *specs: SourceSpec) -> None:
-    if given.names_columns and all(spec.kind != "list" for spec in specs):
+    if replace(given, task=pb.CLASSES).names_columns and all(spec.kind != "list" for spec in specs):
         raise ResnetError(f"The flags for columns need a list or CSV, but {specs[0].path} is none.")
 
 
@@ -255,7 +267,8 @@ def _check_parts_fit(spec: SourceSpec, train: Source, test: Split, was_given: bo
         )
     if spec.kind != "list" and test.spec.kind != "list":
         return
-    known, labels = set(np.unique(train.all_labels()).tolist()), test.source.all_labels().tolist()
+    known = set(np.unique(train.all_labels()).tolist())
+    labels = [] if spec.table.task else test.source.all_labels().tolist()
     if (index := next((index for index, label in enumerate(labels) if label not in known), None)) is not None:
         name = dict(enumerate(train.class_names)).get(labels[index], labels[index])
         raise ResnetError(

@@ -40,7 +40,7 @@ def check_one_class_each(
         file = files[conflicts[0]]
         raise ResnetError(
             f"{table.where(conflicts[0])}: '{file}' has several labels, '{cells[conflicts[0]]}' here and "
-            f"'{last[file]}' further down. {SEVERAL_LABELS} Keep one row for each."
+            f"'{last[file]}' further down. {SEVERAL_LABELS} Otherwise keep one row for each."
         )
 
 
@@ -70,11 +70,12 @@ def check_not_measured(table: Table, reading: Reading, cells: Sequence[str], was
     start = f"{table.path}: the label column '{column}' holds"
     if fraction := next((cell for cell, value in values.items() if not value.is_integer()), None):
         raise ResnetError(
-            f"{start} measurements such as {fraction}, not classes. Sort them into classes first."
+            f"{start} measurements such as {fraction}, not classes. To learn them, give gen-net -task number."
         )
     if table.path.with_name(CLASSES_FILE).is_file():
         return
-    start += f" {len(values)} different numbers, which look like measurements. If each is a class,"
+    start += f" {len(values)} different numbers, which look like measurements."
+    start += " To learn them, give gen-net -task number. If each is a class,"
     is_numbering = min(values.values()) in (0, 1) and max(values.values()) <= len(values)
     if len(values) > 5 and not is_numbering and 2 * Counter(counts.values())[1] > len(cells):
         raise ResnetError(f"{start} list them in {CLASSES_FILE} beside the table, each with its name.")

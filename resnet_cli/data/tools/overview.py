@@ -20,10 +20,10 @@ _NAMED = 5  # of a list of names
 
 def origins(data: DataSet) -> list[str]:
     """Where the images of each part come from, and how they are read."""
-    held = data.test.spec.holdout
+    held, among = data.test.spec.holdout, "them" if data.task else "each class"
     lines = [
         f"Training images: {origin(data.train)}",
-        f"Test images: {f'{held:.0%} of each class, held out' if held else origin(data.test)}",
+        f"Test images: {f'{held:.0%} of {among}, held out' if held else origin(data.test)}",
     ]
     if data.pixel_range:
         lines.append("Deep images: the values {:g} to {:g} become 0 to 255".format(*data.pixel_range))
@@ -43,7 +43,7 @@ def origin(split: Split) -> str:
     if reading.root:
         words.append(f"files {'below' if reading.search_root else 'in'} {_short(reading.root)}")
     if len(labels := reading.label_columns) > 1:
-        words.append(f"labels in {len(labels)} one-hot columns")
+        words.append(f"labels in {len(labels)} {'columns' if reading.task else 'one-hot columns'}")
     elif labels == (FOLDER,) and FOLDER not in source.table.titles:
         words.append("labelled by their folders")
     elif labels:
@@ -78,7 +78,7 @@ def _of_table(source: Listed, reading: Reading, readers: list[Source]) -> Iterat
         f"'{table.name_of(c)}'" for c, cells in enumerate(table.columns) if c not in used and any(cells)
     ]:
         yield f"the columns {_some(unused)} of {table.path}"
-    if rows := source.all_rows - sum(reader.size for reader in readers):
+    if rows := source.all_rows - sum(len(x.table.lines) for x in readers if isinstance(x, Listed)):
         yield f"{_counted(rows, 'row')} of {table.path} in neither part, or without a label"
     if table.skipped:
         yield f"the titles or comments in lines {_some(list(map(str, table.skipped)))} of {table.path}"

@@ -16,6 +16,7 @@ from resnet_cli.data.sources.tables.finder import Finder, Tree
 from resnet_cli.data.sources.tables.lists import labels_as_typed, usual_root
 from resnet_cli.data.sources.tables.splitting import NUMBER
 from resnet_cli.data.sources.tables.table import IMAGE_TITLES, LABEL_TITLES, Table, plain_title, read_table
+from resnet_cli.data.sources.tables.targets import target_columns
 from resnet_cli.data.tools.labels import (
     check_not_measured,
     check_one_class_each,
@@ -36,6 +37,7 @@ class Settler:
         self._given, self._top = given, top
         self._tree = cache(Tree)
         self.table = cache(self._read)
+        self.for_other_kinds = Reading(task=given.task)  # of sets that are no tables
 
     def _read(self, path: Path) -> Table:
         return read_table(path, Finder(path, self._given.root).has)
@@ -62,6 +64,8 @@ class Settler:
             problems.append(str(problem))
         if problems:
             raise ResnetError("\n".join(problems))
+        if reading.task:
+            return reading
         cells = labels_as_typed(table, reading)
         check_one_class_each(table, reading, cells)
         check_not_measured(table, reading, cells, was_named=bool(self._given.label_columns))
@@ -80,9 +84,14 @@ class Settler:
         split = shared(training.split_column) or _split_column(whole)
         if split and not set(columns.parts_in(whole, whole.column_named(split))).intersection(TEST_NAMES):
             split = ""  # it was given for testing, whatever its rows say
-        reading = Reading(self._given.root, shared(training.image_column), split_column=split)
+        reading = Reading(
+            self._given.root, shared(training.image_column), split_column=split, task=training.task
+        )
         if training.label_columns and all(shared(name) or name == FOLDER for name in training.label_columns):
             reading = replace(reading, label_columns=training.label_columns)
+        elif reading.task:
+            found = target_columns(whole, reading, class_names)
+            reading = replace(reading, label_columns=tuple(map(whole.name_of, found)))
         elif len(whole.columns) > 1:
             if not (found := _test_label_columns(whole, reading, class_names)):
                 return None
@@ -96,6 +105,8 @@ class Settler:
         if reading.split_column:
             named = columns.parts_in(table, table.column_named(reading.split_column))[0]
         reading = self._with_images(table, reading, named or "test")
+        if reading.task:
+            return reading
         check_one_class_each(table, reading, cells, class_names)
         are_names = training.labels_are_names or numbers_name_classes(table, cells, class_names)
         return replace(reading, labels_are_names=are_names)
@@ -240,6 +251,8 @@ def _one_image_column(table: Table, found: list[int]) -> int:
 
 
 def _with_labels(table: Table, reading: Reading) -> Reading:
+    if reading.task:
+        return replace(reading, label_columns=tuple(map(table.name_of, target_columns(table, reading))))
     if reading.label_columns:
         return reading
     found = columns.titled_as_label(table, reading) or columns.other_columns(table, reading)

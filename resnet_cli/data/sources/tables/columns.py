@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from resnet_cli.config import schema as pb
 from resnet_cli.data.pictures import is_image_name
 from resnet_cli.data.sources.naming import TEST_NAMES, part_named
 from resnet_cli.data.sources.tables.splitting import NUMBER
@@ -12,7 +13,7 @@ from resnet_cli.data.sources.tables.table import LABEL_TITLES, Table, plain_titl
 from resnet_cli.errors import ResnetError
 
 FOLDER = "folder"  # as a label column: the folder that each image is in
-SEVERAL_LABELS = "A classifier gives an image one class."
+SEVERAL_LABELS = "To learn several an image, give gen-net -task tags."
 
 _ROW_NUMBER_TITLES = ("", "id", "index", "unnamed0")
 _TRUTHS = {"": 0, "false": 0, "true": 1, "no": 0, "yes": 1}
@@ -29,10 +30,11 @@ class Reading:
     labels_are_names: bool = False
     search_root: bool = False
     label_list: Path | None = None  # for a list whose labels are in files of their own
+    task: pb.Task = pb.CLASSES
 
     @property
     def names_columns(self) -> bool:
-        return bool(self.image_column or self.label_columns or self.split_column)
+        return bool(self.image_column or self.label_columns or self.split_column or self.task)
 
 
 AS_IT_STANDS = Reading()
@@ -98,6 +100,9 @@ def flags_in(cells: Sequence[str]) -> list[bool] | None:
 
 def label_cells(table: Table, reading: Reading) -> Sequence[str]:
     """Each row's label as text. It is empty where the row has none."""
+    if reading.task:
+        chosen = [*map(table.column_named, reading.label_columns)] or other_columns(table, reading)
+        return ["".join(table.columns[column][row] for column in chosen) for row in range(len(table.lines))]
     if reading.label_columns == (FOLDER,) and FOLDER not in map(plain_title, table.titles):
         return folder_names(table.columns[image_column(table, reading)])
     columns = label_columns(table, reading)

@@ -11,11 +11,12 @@ import numpy as np
 
 from resnet_cli.data.sources.classes import ClassMap, in_label_order, loosely, names_by_number
 from resnet_cli.data.sources.listing import reading_folders_once
-from resnet_cli.data.sources.source import Files, Indices
+from resnet_cli.data.sources.source import Files, Indices, Labels
 from resnet_cli.data.sources.tables.columns import Reading, image_column, label_cells, missing_part, part_of
 from resnet_cli.data.sources.tables.finder import Finder
 from resnet_cli.data.sources.tables.splitting import NUMBER
 from resnet_cli.data.sources.tables.table import Table, read_table
+from resnet_cli.data.sources.tables.targets import read_targets
 from resnet_cli.data.sources.text import CLASSES_FILE, read_class_names, read_lines, unquoted
 from resnet_cli.errors import ResnetError
 
@@ -47,14 +48,19 @@ def images_in(whole: Table, reading: Reading, test: bool, class_names: Sequence[
     names = table.columns[image_column(table, reading)]
     if not all(names):
         raise ResnetError(f"{table.where(names.index(''))}: the row names no image.")
-    cells = labels_as_typed(table, reading)
-    if not all(cells):
+    labels: Sequence[int] | Labels
+    lines = table.lines
+    if reading.task:
+        rows, labels, classes = read_targets(table, reading, class_names)
+        names, lines = [names[row] for row in rows], [lines[row] for row in rows]
+    elif all(cells := labels_as_typed(table, reading)):
+        labels, classes = _labels(table, cells, reading, class_names)
+    else:
         row = cells.index("")
         raise ResnetError(f"{table.where(row)}: '{names[row]}' has no label. Write one, or remove the row.")
-    labels, classes = _labels(table, cells, reading, class_names)
     finder = Finder(table.path, reading.root or usual_root(table.path, names[:1]), reading.search_root)
-    files, missing = finder.find_all(names, table.lines)
-    source = Listed(table.path, files, labels, classes, table.lines)
+    files, missing = finder.find_all(names, lines)
+    source = Listed(table.path, files, labels, classes, lines)
     source.table, source.not_found, source.all_rows = table, missing, len(whole.lines)
     return source
 
