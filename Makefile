@@ -11,7 +11,7 @@ test: .venvs/test/ready
 	.venvs/test/bin/python -m pytest
 
 # The tests on the oldest release series that setup.cfg allows of each library. It needs Python 3.10 or 3.11.
-OLDEST = $(shell sed -n '/^install_requires/,/^$$/s/^ *\([a-z-]*\)>=\([0-9.]*\).*/"\1==\2.*"/p' setup.cfg)
+OLDEST = $(shell sed -n '/^install_requires/,/^$$/s/^ *\([a-z0-9-]*\)>=\([0-9.]*\).*/"\1==\2.*"/p' setup.cfg)
 test-oldest:
 	$(PYTHON) -m venv .venvs/oldest
 	.venvs/oldest/bin/pip install -q --disable-pip-version-check -e '.[test,mpi]' $(OLDEST)

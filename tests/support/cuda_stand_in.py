@@ -42,6 +42,8 @@ class Device:
 
     def __init__(self):
         self.uploads = self.downloads = 0
+        self.add = partial(self.call, np.add)
+        self.add.at = partial(self.call, np.add.at)
 
     def __getattr__(self, name):
         value = getattr(np, name)
