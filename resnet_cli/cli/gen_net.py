@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import click
 
 from resnet_cli.cli.data_options import say_classes, say_reading, table_flags, test_data
 from resnet_cli.cli.options import PATH
+from resnet_cli.cli.targets import say_targets
 from resnet_cli.system.shell import quoted
 
 if TYPE_CHECKING:
@@ -50,6 +52,11 @@ Examples:
 @click.argument("preset", required=False)
 @click.option("-out", type=PATH, metavar="DIR", help="Folder for the files and the run.  [default: ./PRESET]")
 @click.option("-data", type=PATH, help="Class folders, a list or CSV, CIFAR, MNIST or .npz files, or LMDBs.")
+@click.option(
+    "-task",
+    type=click.Choice(["classes", "tags", "number"], case_sensitive=False),
+    help="What a table gives for an image: one class, any tags, or measurements.  [default: classes]",
+)
 @test_data
 @table_flags
 @click.option(
@@ -101,6 +108,7 @@ def command(
     data: Path | None,
     test_data: Path | None,
     given: Reading,
+    task: str | None,
     holdout: float,
     force: bool,
     **flags: Any,
@@ -108,14 +116,16 @@ def command(
     """Write net.cfg, deploy.cfg and solver.cfg for PRESET. Without one, list the presets."""
     if preset is None:
         return _list_presets()
-    if not data and (holdout or test_data or any(vars(given).values())):
+    if not data and (holdout or test_data or task not in (None, "classes") or any(vars(given).values())):
         raise click.UsageError("A flag that says how to read or split the data needs -data.")
 
+    from resnet_cli.config import schema as pb
     from resnet_cli.data import describe
     from resnet_cli.presets import datasets
     from resnet_cli.presets.generate import find_preset, generate
 
     find_preset(preset)  # before the data, which can take a while to read
+    given = replace(given, task=getattr(pb, (task or "classes").upper()))
     found = describe(data, holdout, given, test_data, quickly=True) if data else None
     options = {name: value for name, value in flags.items() if value is not None}
     run = generate(preset, out or Path(preset), datasets.for_presets(found) if found else None, **options)
@@ -139,19 +149,21 @@ def _list_presets() -> None:
 def _report(run: GeneratedRun, found: DataSet | None, ranks: int) -> None:
     from resnet_cli.data.sources.download import download_hint
     from resnet_cli.data.tools.overview import left_out, origins
-    from resnet_cli.presets.generate import SOLVER
 
     data = run.data
     click.echo(f"Wrote {', '.join(run.files)} in {click.format_filename(run.folder)}.")
     click.echo(
-        f"{run.parameters:,} parameters, {data.classes:,} classes, {data.train.size:,} training and "
+        f"{run.parameters:,} parameters, {data.classes:,} {'outputs' if data.task else 'classes'}, {data.train.size:,} training and "
         f"{data.test.size:,} test images, {run.solver.max_iter:,} iterations."
     )
     if found:
-        say_classes(found.class_counts, _MOST_CLASS_ROWS)
+        if found.task:
+            say_targets(found)
+        else:
+            say_classes(found.class_counts, _MOST_CLASS_ROWS)
         say_reading(origins(found), left_out(found))
         if run.net.layer[0].transform_param.mirror:
-            click.echo("Training also shows mirror images, so a flip must not change an image's class.")
+            click.echo("Training also shows mirror images, so a flip must not change an image's label.")
     click.echo("Next:")
     source = data.train.fields["source"]
     if hint := download_hint(source):
@@ -159,4 +171,4 @@ def _report(run: GeneratedRun, found: DataSet | None, ranks: int) -> None:
     elif not Path(source).exists():
         click.echo(f"  # put the training set at {source}, or run gen-net again with -data")
     launcher = f"mpiexec -n {ranks} " if ranks > 1 else ""
-    click.echo(f"  {launcher}resnet train -solver {quoted(click.format_filename(run.folder / SOLVER))}")
+    click.echo(f"  {launcher}resnet train {quoted(click.format_filename(run.folder))}")
