@@ -73,7 +73,7 @@ class _Commands(click.Group):
     epilog="""\b
 Example:
   resnet gen-net demo -out run
-  resnet train -solver run/solver.cfg
+  resnet train run
 \b
 Shell completion (for zsh, change the word bash):
   eval "$(_RESNET_COMPLETE=bash_source resnet)"

@@ -121,7 +121,11 @@ def _quantized(model: bytes, examples: Iterator[dict[str, NDArray[Any]]]) -> byt
             )
         finally:
             logging.root.removeHandler(guard)
-        return small.read_bytes()
+        result = require("onnx", extra="onnx").load(small)
+    del result.graph.value_info[:]  # in a small net, the shapes and names would take a tenth of the file
+    for node in result.graph.node:
+        node.ClearField("name")
+    return bytes(result.SerializeToString())
 
 
 def _tested(
