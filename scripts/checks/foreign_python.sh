@@ -45,6 +45,9 @@ install_arm() {
 run_windows() {
   # Wine's C runtime is too old for NumPy, and its installers for .NET and HTML would wait for a click.
   export WINEDLLOVERRIDES='ucrtbase=n,b;mscoree=;mshtml=;winedbg.exe=' WINEPREFIX=$home/wine WINEDEBUG=-all
+  # Wine's services start here, or they would hold the pipes below open for as long as any program uses them.
+  wineserver --persistent=5 &>/dev/null </dev/null || true
+  wine cmd /c exit &>/dev/null </dev/null
   # Through pipes, because under Wine, Python does not start with a file for its output.
   { LC_ALL=C.UTF-8 PYTHONPATH=Z:$top wine "$home/python.exe" "$@" 2>&1 >&3 | cat >&2; } 3>&1 | cat
 }
