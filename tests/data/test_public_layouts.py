@@ -129,6 +129,18 @@ SETS = {
         },
         "Test/0{0,1}.png",
     ),
+    "GTSRB, from its makers": Set(
+        [
+            "Final_Training/Images/0000{0,1}/{0,1}.ppm",
+            "Final_Test/Images/t{0,1}.ppm",
+            {"GT-final_test.csv": ["Filename;Width;ClassId", "t0.ppm;8;1", "t1.ppm;8;0"]},
+        ],
+        {
+            "00000": "Final_{Training/Images/00000/0,Training/Images/00000/1,Test/Images/t1}.ppm",
+            "00001": "Final_{Training/Images/00001/0,Training/Images/00001/1,Test/Images/t0}.ppm",
+        },
+        "Final_Test/Images/t{0,1}.ppm",
+    ),
     "HAM10000": Set(
         [
             "HAM10000_images_part_1/ISIC_{0..3}.jpg",

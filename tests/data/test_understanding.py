@@ -41,6 +41,7 @@ def classes_read():
         ["Survey,2024", "file,note,choice", '0.png,"two\nlines",ant', "{1,2}.png,,ant", "{3..5}.png,,bee"],
         ["path,label", "C:\\Users\\me\\{0..2}.png,ant", "/data/upload/{3..5}.png,bee"],
         ["{0..2} ant", "{3..5} bee"],
+        ["number class path", "7 ant {0..2}.png", "8 bee {3..5}.png"],
         [",id,label,usage", *(f"{5 - n},{n},{name},casual" for n, name in enumerate(ANTS_AND_BEES.values()))],
         ["file,ant,bee", "{0..2}.png,1.0e+00,0", "{3..5}.png,0,1.0e+00"],
         ["ant {0..2}.png", "bee {3..5}.png"],
@@ -208,6 +209,10 @@ def test_flags_settle_what_is_ambiguous():
         (["fold{1,2}/{ant,bee}/{0,1}.png"], "folds"),
         (["{,copy/}{ant,bee}/{0,1}.png"], "copy holds the classes again"),
         (["data/{ant,bee}/{0,1}.png", "val_256/0.png"], "part of a set"),
+        (
+            ["images/{0,1}.png", {"all.csv": ["id,label", "0,ant", "1,bee,wasp"]}],
+            "csv:3: the row has more cells",
+        ),
         (["{images,masks}/{0..3}.png"], r"images \(images\) beside their annotations"),
         (["{ant,bee}/{images,masks}/{0,1}.png"], "ant holds images"),
         (["{ant,bee}/{train,test}/{0,1}.png"], "inside a class"),
@@ -218,6 +223,13 @@ def test_flags_settle_what_is_ambiguous():
 def test_folders_that_are_refused(content, message):
     build(*content)
     assert re.search(message, gen_net(status=1))
+
+
+def test_the_same_folders_in_each_may_be_the_classes():
+    build("{colour,grey}/{ant,bee,cow}/{0,1}.png")
+    assert "-label-column folder" in gen_net(status=1)
+    assert "Folders inside a class belong to it" in gen_net("d -label-column folder")
+    assert set(classes_read().values()) == {"colour", "grey"}
 
 
 def test_pickles_are_named():

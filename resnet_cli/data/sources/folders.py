@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 _CAMERA_RAW = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
 _UNREAD_PICTURES = {  # by their suffixes: what they are, and the way forward
-    HEIC_SUFFIXES: ("HEIC", "Install the 'heic' extra from the project's folder: pip install '.[heic]'"),
+    HEIC_SUFFIXES: ("HEIC", 'Install the extra from the project folder: pip install ".[heic]"'),
     (".dcm", ".dicom", ".ima"): ("DICOM", "Save them as 16-bit PNG or TIFF, for instance with pydicom."),
     (".nii", ".nii.gz", ".mha", ".nrrd"): ("volume", "Save their slices as 16-bit PNG or TIFF."),
     (".npy", ".mat", ".fits", ".h5"): ("array", "Save them as TIFF, or together as one .npz file."),
@@ -66,6 +66,13 @@ def _unwrapped(folder: Path) -> Path:
     return inner if subfolders(folder) == [inner] and class_folders(inner) else folder
 
 
+def _classes_of(part: Path) -> Path:
+    """The classes of a part may also be a level down, in images/."""
+    found = class_folders(part := _unwrapped(part))
+    is_wrapped = len(found) == 1 and found[0].name.lower() == "images" and len(class_folders(found[0])) > 1
+    return found[0] if is_wrapped else part
+
+
 def has_classes(folder: Path) -> bool:
     return folder.is_dir() and bool(class_folders(folder))
 
@@ -80,7 +87,7 @@ def parts_of(root: Path) -> tuple[Path, Path | None]:
     if tests and len(trains) > 1 and not bare:
         raise ResnetError(f"{root} holds both {trains[0].name} and {trains[1].name}. Give the path of one.")
     if trains and tests:
-        return _unwrapped(trains[0]), _unwrapped(tests[0])
+        return _classes_of(trains[0]), _classes_of(tests[0])
     others = trains and sorted(set(class_folders(root)) - set(_named(folders, TRAIN_NAMES + TEST_NAMES)))
     if not bare and (len(trains) != 1 or others):  # "train station" is a class
         return root, None
@@ -89,7 +96,7 @@ def parts_of(root: Path) -> tuple[Path, Path | None]:
             f"{trains[0]} could be the training set, or a class like '{others[0].name}' beside it. "
             "If it is the training set, give its path. If it is a class, rename it."
         )
-    return _unwrapped(trains[0]), None
+    return _classes_of(trains[0]), None
 
 
 def is_unsplit(root: Path) -> bool:

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from resnet_cli.data.sources.naming import (
 )
 from resnet_cli.data.sources.open import Kind
 from resnet_cli.data.sources.tables import columns
-from resnet_cli.data.sources.tables.columns import Reading
+from resnet_cli.data.sources.tables.columns import FOLDER, Reading
 from resnet_cli.data.sources.text import CLASSES_FILE, check_utf8
 from resnet_cli.data.tools.refusals import only_folder, what_it_is_instead, wrong_level
 from resnet_cli.data.tools.settle import Settler, agree
@@ -111,7 +112,8 @@ def _twins(train: Path) -> list[Path]:
 
 def _in_folder(path: Path, given: Reading, least_classes: int) -> Layout:
     training, testing = parts_of(path)
-    problem = wrong_level(training)
+    is_confirmed = given.label_columns == (FOLDER,) and len(class_folders(training)) > 1
+    problem = "" if is_confirmed else wrong_level(training)
     has_classes = not problem and not given.names_columns
     is_train_folder = training not in (path, path / path.name)
     if has_classes and testing and not _is_flat(testing):
@@ -130,7 +132,17 @@ def _in_folder(path: Path, given: Reading, least_classes: int) -> Layout:
         return find_layout(inner, given, least_classes)
     if least_classes == 1 and inner and not _is_flat(path) and not class_folders(inner):
         return Layout(Place("folders", path), [], path)
-    raise ResnetError(problem)
+    raise ResnetError("\n".join([problem, *islice(_unreadable_tables(path, given), 1)]))
+
+
+def _unreadable_tables(folder: Path, given: Reading) -> Iterator[str]:
+    """Why the CSV files in `folder` were of no use."""
+    for table in _tables_in(folder):
+        if table.suffix.lower() == ".csv" and not what_it_is_instead(table):
+            try:
+                Settler(given, folder).training(table)
+            except ResnetError as problem:
+                yield str(problem)
 
 
 def _stored_inside(folder: Path, with_arrays: bool) -> Path | None:
@@ -143,7 +155,7 @@ def _stored_inside(folder: Path, with_arrays: bool) -> Path | None:
 def _only(found: list[Path], folder: Path) -> Path:
     if len(found) > 1:
         names = ", ".join(str(each.relative_to(folder)) for each in found[:8])
-        raise ResnetError(f"{folder} holds {len(found)} sets: {names}. Give the path of one.")
+        raise ResnetError(f"{folder} holds {len(found)} sets: {names}. Give one of them to -data.")
     return found[0]
 
 
@@ -204,7 +216,8 @@ def _is_worth_reading(path: Path, settler: Settler, classes_in: Path | None, fol
         table, reading = settler.table(path), settler.with_split(path)
         has_twin = bool(_of_table(path).tests)
         if not classes_in:
-            return len(table.columns) > 1 or has_twin
+            has_labels = any(len(set(cells)) < len(cells) for cells in table.columns)
+            return has_twin or has_labels or (len(table.columns) > 1 and any(table.titles))
         if reading.split_column or (has_twin and classes_in == folder):
             return True
         top = os.path.join(os.path.abspath(classes_in), "")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resnet_cli.data.sources.folders import parts_of, unread_pictures
-from resnet_cli.data.sources.listing import listing, subfolders, walk
+from resnet_cli.data.sources.listing import class_folders, listing, subfolders, walk
 from resnet_cli.data.sources.naming import TEST_NAMES, part_named
 from resnet_cli.data.sources.source import Files, Source
 from resnet_cli.data.sources.tables import columns
@@ -25,6 +25,10 @@ def origins(data: DataSet) -> list[str]:
         f"Training images: {origin(data.train)}",
         f"Test images: {f'{held:.0%} of {among}, held out' if held else origin(data.test)}",
     ]
+    if data.kind == "folders":
+        classes = class_folders(data.train.whole.path)
+        if inner := next((found for sub in classes if len(found := class_folders(sub)) > 1), None):
+            lines.append(f"Folders inside a class belong to it, such as {inner[0]} and {inner[1]}")
     if data.pixel_range:
         lines.append("Deep images: the values {:g} to {:g} become 0 to 255".format(*data.pixel_range))
     return lines
@@ -119,7 +123,7 @@ def _of_files(data: DataSet, sources: list[Files]) -> Iterator[str]:
         others = [name for name in others if not name.endswith(".txt")]
     if others:
         unread = f". They include {message}" if (message := unread_pictures(others)) else ""
-        yield f"{_counted(len(others), 'other file')}: {_some(others)}{unread}"
+        yield f"{_counted(len(others), 'other file')}: {_some(list(dict.fromkeys(others)))}{unread}"
 
 
 def _of_class_folders(data: DataSet) -> Iterator[str]:

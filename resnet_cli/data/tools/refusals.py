@@ -100,6 +100,12 @@ def _signs_of_another_level(folder: Path, inner: dict[str, list[str]]) -> Iterat
             f"{folder} has {names[0]}, {names[1]} and so on: folds or pieces of a set, not classes. "
             "Give one of them, with another as -test-data, or a list of the images and labels."
         )
+    shared = inner[names[0]] if are_alike else []
+    if len(shared) > max(2, len(names)) and not all(re.search("[0-9]", name) for name in shared):
+        yield (
+            f"Each folder in {folder} holds {shared[0]}, {shared[1]} and so on, which look like the classes. "
+            f"Give one, as in -data {folder / names[0]}. If {names[0]} is a class, add -label-column folder."
+        )
     for name in nested:
         if len(set(inner[name]).intersection(names) - {name}) >= max(2, len(inner[name]) / 2):
             yield f"{folder / name} holds the classes again, so it is a copy of the set. Move it away."

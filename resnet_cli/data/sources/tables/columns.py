@@ -34,7 +34,9 @@ class Reading:
 
     @property
     def names_columns(self) -> bool:
-        return bool(self.image_column or self.label_columns or self.split_column or self.task)
+        return bool(
+            self.image_column or self.label_columns not in ((), (FOLDER,)) or self.split_column or self.task
+        )
 
 
 AS_IT_STANDS = Reading()

@@ -68,7 +68,9 @@ def _split_otherwise(line: str) -> Row:
 def split_at_spaces(lines: list[str], sample: list[str], is_file: Callable[[str], bool]) -> list[Row]:
     """Both files and labels may hold spaces, so the lines are cut where the file's name seems to end."""
     sample = [line.strip() for line in sample]
-    if any(map(_FILE_THEN_REST.fullmatch, sample)):
+    if _has_a_title_for_each_word(sample):
+        split: Split = str.split
+    elif any(map(_FILE_THEN_REST.fullmatch, sample)):
         split = _after_the_file(lines, sample)
     elif any(is_image_name(unquoted(line)) for line in sample):
         split = _before_the_file(sample[-1], is_file)
@@ -77,12 +79,16 @@ def split_at_spaces(lines: list[str], sample: list[str], is_file: Callable[[str]
     return list(map(split, map(str.strip, lines)))
 
 
+def _has_a_title_for_each_word(sample: list[str]) -> bool:
+    widths = {len(line.split()) for line in sample}
+    if len(widths) != 1 or min(widths) < 3:
+        return False
+    return bool(re.search("label|class", sample[0].lower())) and not has_file(sample[0].split())
+
+
 def _after_the_file(lines: list[str], sample: list[str]) -> Split:
-    """The rest is one label, unless it is numbers, ends in a part's name, or has a title for each word."""
-    matches = [_FILE_THEN_REST.fullmatch(line) for line in sample]
-    widths = {1 + len(match[2].split()) for match in matches if match}
-    above = sample[: len(list(takewhile(lambda match: not match, matches)))]
-    has_titles = bool(above) and widths == {len(above[-1].split())} and "label" in above[-1].lower().split()
+    """The rest is one label, unless it is numbers or ends in a part's name."""
+    widths = {1 + len(match[2].split()) for line in sample if (match := _FILE_THEN_REST.fullmatch(line))}
     ends = {line.split()[-1].lower() for line in lines} if min(widths) > 2 else set()
     has_parts = bool(ends.intersection(TRAIN_NAMES) and ends.intersection(TEST_NAMES))
 
@@ -95,7 +101,7 @@ def _after_the_file(lines: list[str], sample: list[str]) -> Split:
                 return row
             return words if NUMBER.fullmatch(words[-1]) else line.split()
         file, rest = match.groups()
-        if has_titles or all(map(NUMBER.fullmatch, rest.split())):
+        if all(map(NUMBER.fullmatch, rest.split())):
             return [file, *rest.split()]
         return [file, *rest.rsplit(None, 1)] if has_parts else [file, rest]
 
