@@ -177,6 +177,18 @@ def test_the_papers_schedule():
     assert cifar(depth=110).solver.warmup_iter > 0
 
 
+def test_the_fast_presets_options():
+    def widths(run):
+        return [layer.convolution_param.num_output for layer in run.deploy.layer if layer.name[:-1] == "conv"]
+
+    assert widths(preset("cifar10-fast", target=93, width=8)) == [16, 16, 64, 64, 64, 64]
+    solver = preset("cifar10-fast", epochs=2, batch_size=2048).solver
+    assert (solver.max_iter, list(solver.image_size), list(solver.image_size_until)) == (49, [24], [30])
+    assert solver.base_lr == pytest.approx(2 * preset("cifar10-fast").solver.base_lr)
+    with pytest.raises(ResnetError, match="not one of 91, 93, 94"):
+        preset("cifar10-fast", target=92)
+
+
 def test_ranks_scale_the_rate_and_the_schedule_but_not_the_batch():
     run = cifar(ranks=4)
     assert run.net == cifar().net
