@@ -74,6 +74,10 @@ class Line:
             if earlier and not force:
                 logger.warning("No snapshot can be resumed, so this run starts afresh.")
             theirs = self.files.strays().starting
+            if earlier:  # the earlier line ends in one step, so a kill cannot leave half of it
+                Strays(self._strays.starting | theirs, {path.name for path in earlier}).write(
+                    self.files.strays_file
+                )
             for path in earlier:
                 if force and is_sealed(path) and path.name not in theirs:
                     disk.remove(path)

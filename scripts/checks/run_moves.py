@@ -260,8 +260,10 @@ class World:
         def _(original, *arguments):
             self.line = None
             if not self.resumed:
-                self.starting, self.best_loss = self.next_starting, None
+                self.starting = self.best_loss = None
             original(*arguments)
+            if not self.resumed:
+                self.starting = self.next_starting
             self.line = self.present
 
         @watch(disk, "rename")
