@@ -159,6 +159,7 @@ def test_weights_without_class_names_take_folders_by_their_numbers(solver, tmp_p
 
 
 def test_resuming_says_what_has_changed(photos, run, caplog):
+    caplog.set_level("INFO")
     train(run / "solver.cfg")
     train(run / "solver.cfg", "latest")
     assert "Nothing was trained" in caplog.text and caplog.text.count("Optimization Done") == 1

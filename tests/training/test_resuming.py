@@ -91,6 +91,7 @@ def test_a_second_interrupt_stops_at_once(solver, files, signal_at):
 
 
 def test_latest_passes_over_a_damaged_snapshot(solver, files, caplog):
+    caplog.set_level("INFO")
     weights = weights_in(train(solver).model)
     files.model(20).write_bytes(files.model(20).read_bytes()[:-1])
     assert (weights_in(train(solver, "latest").model) == weights).all()
