@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -28,6 +29,7 @@ from resnet_cli.prediction.classifier import Classifier
 from resnet_cli.runs.weights import open_weights
 
 CALIBRATION_IMAGES = 200
+_EARLY_SHARE = 0.012  # of the weights
 _PRODUCTS = ["Conv", "Gemm"]  # a MatMul only resizes the image
 
 
@@ -101,31 +103,48 @@ def _session(model: bytes) -> Any:
 
 
 def _quantized(model: bytes, examples: Iterator[dict[str, NDArray[Any]]]) -> bytes:
-    runtime, tools = (require(name, extra="onnx") for name in ("onnxruntime", "onnxruntime.quantization"))
+    modules = "onnx", "onnxruntime", "onnxruntime.quantization"
+    onnx, runtime, tools = (require(name, extra="onnx") for name in modules)
     with tempfile.TemporaryDirectory() as folder:
         folded, small = Path(folder, "folded.onnx"), Path(folder, "small.onnx")
         options = runtime.SessionOptions()  # the basic level folds BatchNorm into the weights
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(folded)
         runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        prepared = onnx.load(folded)
+        for number, node in enumerate(prepared.graph.node):
+            node.name = str(number)
         guard = logging.NullHandler()  # the tools log to the root, which would otherwise start to print
         logging.root.addHandler(guard)
         try:
             tools.quantize_static(
-                folded,
+                prepared,
                 small,
                 SimpleNamespace(get_next=lambda: next(examples, None)),
                 op_types_to_quantize=_PRODUCTS,
+                nodes_to_exclude=_sensitive_nodes(prepared.graph),
                 per_channel=True,
                 extra_options={"OpTypesToExcludeOutputQuantization": _PRODUCTS, "QuantizeBias": False},
             )
         finally:
             logging.root.removeHandler(guard)
-        result = require("onnx", extra="onnx").load(small)
+        result = onnx.load(small)
     del result.graph.value_info[:]  # in a small net, the shapes and names would take a tenth of the file
     for node in result.graph.node:
         node.ClearField("name")
     return bytes(result.SerializeToString())
+
+
+def _sensitive_nodes(graph: Any) -> list[str]:
+    """The earliest layers and the depthwise ones have few weights, and cause most of the error in 8 bits."""
+    shapes = {constant.name: tuple(constant.dims) for constant in graph.initializer}
+    layers = {node.name: shapes.get(node.input[1], ()) for node in graph.node if node.op_type in _PRODUCTS}
+    so_far = np.cumsum([math.prod(shape) for shape in layers.values()])
+    return [
+        name
+        for (name, shape), count in zip(layers.items(), so_far, strict=True)
+        if count < _EARLY_SHARE * so_far[-1] or (len(shape) == 4 and shape[1] == 1)
+    ]
 
 
 def _tested(
