@@ -47,7 +47,8 @@ def resnet10(blocks: Blocks, x: Top) -> Top:
 def whitened_net(blocks: Blocks, x: Top, channels: int, widths: Sequence[int]) -> Top:
     """After Jordan 2024: fixed filters that whiten 2x2 patches, then 3x3 convolutions in pairs."""
     fixed: Fields = dict(weight_filler={"type": "whitening"}, param=[FROZEN])
-    x = _quick_gelu(blocks, "whiten", blocks.convolution("whiten", x, 8 * channels, kernel=2, pad=0, **fixed))
+    filters = 4 * channels + 4  # 16 for colour: patches overlap, so their weakest directions add little
+    x = _quick_gelu(blocks, "whiten", blocks.convolution("whiten", x, filters, kernel=2, pad=0, **fixed))
     blocks = replace(blocks, filler="identity")
     for number, width in enumerate(widths, 1):
         name = f"conv{number}"
