@@ -153,7 +153,7 @@ def _report(run: GeneratedRun, found: DataSet | None, ranks: int) -> None:
     data = run.data
     click.echo(f"Wrote {', '.join(run.files)} in {click.format_filename(run.folder)}.")
     click.echo(
-        f"{run.parameters:,} parameters, {data.classes:,} {'outputs' if data.task else 'classes'}, "
+        f"{run.parameters:,} parameters, {data.classes:,} {'output(s)' if data.task else 'classes'}, "
         f"{data.train.size:,} training and {data.test.size:,} test images, "
         f"{run.solver.max_iter:,} iterations."
     )

@@ -99,7 +99,10 @@ def _inputs(
 
 
 def _session(model: bytes) -> Any:
-    return require("onnxruntime", extra="onnx").InferenceSession(model, providers=["CPUExecutionProvider"])
+    runtime = require("onnxruntime", extra="onnx")
+    options = runtime.SessionOptions()  # two sessions take turns, so one must not spin while the other works
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _quantized(model: bytes, examples: Iterator[dict[str, NDArray[Any]]]) -> bytes:

@@ -85,7 +85,8 @@ def label_columns(table: Table, reading: Reading) -> list[int]:
 def ambiguous_label(table: Table, columns: list[int]) -> ResnetError:
     return ResnetError(
         f"{table.where(0)}: the label could be in any of the columns {table.listed(columns)}. "
-        "Name it with -label-column (label_column in a config); name one-hot columns as A,B,C."
+        "Name it with -label-column (label_column in a config); name one-hot columns as A,B,C. "
+        "To learn tags or measurements, give gen-net -task tags or -task number."
     )
 
 
@@ -128,7 +129,7 @@ def _from_one_hot(table: Table, columns: list[int]) -> list[str]:
         if (flags := flags_in(table.columns[column])) is None:
             raise ResnetError(
                 f"{table.path}: several label columns must be one-hot, but {table.listed([column])} "
-                "holds more than 0 and 1."
+                "holds more than 0 and 1. To learn measurements, give gen-net -task number."
             )
         for row in (row for row, flag in enumerate(flags) if flag):
             if labels[row]:
