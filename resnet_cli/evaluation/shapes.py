@@ -7,6 +7,7 @@ from resnet_cli.config import schema as pb
 from resnet_cli.data import FEED_TYPES, open_feed
 from resnet_cli.errors import ResnetError
 from resnet_cli.layer_types.inputs import INPUT_TYPES, declared_shapes
+from resnet_cli.layer_types.scores import task_of
 from resnet_cli.ops.graph import Shape
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ def input_shapes(definition: pb.NetParameter, image: Shape | None = None) -> dic
     shapes: dict[str, Shape] = {}
     for layer in definition.layer:
         if layer.type in FEED_TYPES:
-            found = _for_images(layer, image) if image else _from_data(layer, definition.state.phase)
+            found = _for_images(layer, image, definition) if image else _from_data(layer, definition)
             shapes.update(zip(layer.top, found, strict=False))
         elif layer.type in INPUT_TYPES:
             shapes.update({top: _with_image(own, image) for top, own in declared_shapes(layer).items()})
@@ -39,15 +40,22 @@ def _with_image(own: Shape, image: Shape | None) -> Shape:
     return batch + (image[-3:] if len(own) == 4 else own[1:])
 
 
-def _for_images(layer: pb.LayerParameter, image: Shape) -> list[Shape]:
+def _for_images(layer: pb.LayerParameter, image: Shape, net: pb.NetParameter) -> list[Shape]:
     groups = layer.data_param, layer.image_data_param, layer.hdf5_data_param
     batch = image[0] if len(image) == 4 else max(1, *(g.batch_size for g in groups))
-    return [(batch, *image[-3:]), (batch,), (batch, 2)]  # images, labels, and mixup's partners
+    labels = (batch, _last_width(net)) if task_of(net) else (batch,)
+    return [(batch, *image[-3:]), labels, (batch, 2)]  # images, labels, and mixup's partners
 
 
-def _from_data(layer: pb.LayerParameter, phase: pb.Phase) -> list[Shape]:
+def _last_width(net: pb.NetParameter) -> int:
+    """The outputs of the last InnerProduct or Convolution: one for each tag or measurement."""
+    widths = (x.inner_product_param.num_output or x.convolution_param.num_output for x in reversed(net.layer))
+    return next(filter(None, widths), 1)
+
+
+def _from_data(layer: pb.LayerParameter, net: pb.NetParameter) -> list[Shape]:
     try:
-        with closing(open_feed(layer, phase, seed=0)) as feed:
+        with closing(open_feed(layer, net.state.phase, seed=0)) as feed:
             return list(feed.shapes)
     except ResnetError as problem:
         if image := _declared_image(layer):
@@ -55,7 +63,7 @@ def _from_data(layer: pb.LayerParameter, phase: pb.Phase) -> list[Shape]:
             logger.warning(
                 "%s\nIts images are taken to be %s; -input-shape sets another shape.", problem, shown
             )
-            return _for_images(layer, image)
+            return _for_images(layer, image, net)
         raise ResnetError(f"{problem}\nTo go without the data, give -input-shape C,H,W.") from None
 
 
