@@ -45,6 +45,7 @@ install_arm() {
 run_windows() {
   # Wine's C runtime is too old for NumPy, and its installers for .NET and HTML would wait for a click.
   export WINEDLLOVERRIDES='ucrtbase=n,b;mscoree=;mshtml=;winedbg.exe=' WINEPREFIX=$home/wine WINEDEBUG=-all
+  export HF_HUB_DISABLE_SYMLINKS=1 # Wine claims to make links, and does not
   # Wine's services start here, or they would hold the pipes below open for as long as any program uses them.
   wineserver --persistent=5 &>/dev/null </dev/null || true
   wine cmd /c exit &>/dev/null </dev/null
