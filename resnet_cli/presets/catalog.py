@@ -74,8 +74,8 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     91: Effort((2, 2, 4, 4, 4, 8), epochs=7),
-    93: Effort((2, 2, 8, 8, 8, 8), epochs=11),
-    94: Effort((4, 4, 12, 12, 12, 12), epochs=15),
+    93: Effort((2, 2, 8, 8, 8, 8), epochs=10.5),
+    94: Effort((4, 4, 12, 12, 12, 12), epochs=13),
 }
 
 
