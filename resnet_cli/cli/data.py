@@ -1,12 +1,13 @@
-"""`resnet data`: download, convert, average and check data sets."""
+"""`resnet data`: download, convert, average, check and audit data sets."""
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,7 +18,7 @@ from resnet_cli.cli.output import say
 if TYPE_CHECKING:
     from resnet_cli.data.sources.tables.columns import Reading
 
-_LISTED = 50  # problems of one kind that `check` prints; -json has them all
+_LISTED = 50  # problems of one kind that are printed; -json has them all
 
 resize_height = click.option(
     "-resize-height",
@@ -52,7 +53,7 @@ def _progress(images: int) -> Iterator[Callable[[int], None]]:
 
 @click.group("data", epilog="\b\nExample:\n  resnet data download cifar10\n  resnet data check my_photos")
 def command() -> None:
-    """Download, convert, average and check data sets."""
+    """Download, convert, average, check and audit data sets."""
 
 
 @command.command(epilog="\b\nExample:\n  resnet data download cifar10 -out data")
@@ -161,7 +162,6 @@ def check(source: Path, given: Reading, test_data: Path | None, as_json: bool) -
     The exit status is 1 if an image cannot be read.
     """
     import dataclasses
-    import json
 
     from resnet_cli.data import describe
     from resnet_cli.data.tools.check import audit
@@ -184,6 +184,47 @@ def check(source: Path, given: Reading, test_data: Path | None, as_json: bool) -
         _list("Pictures under two labels", [" = ".join(names) for names in labelled])
     if found.unreadable:
         sys.exit(1)
+
+
+@command.command(epilog="\b\nExample:\n  resnet data audit my_photos -out audit.html")
+@click.argument("source", type=options.PATH)
+@table_flags
+@test_data
+@click.option("-out", type=options.PATH, metavar="FILE.html", help="Also write a page of the pictures.")
+@click.option(
+    "-weights",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="The net whose features judge, as for predict.  [default: finetune's backbone]",
+)
+@options.as_json
+@options.threads
+@options.gpu
+def audit(
+    source: Path, given: Reading, test_data: Path | None, out: Path | None, as_json: bool, **settings: Any
+) -> None:
+    """Rank likely wrong labels, near-duplicates and outliers.
+
+    A pretrained net looks at each image once. Nothing is trained, and no file of the set is changed.
+    """
+    from resnet_cli.data import describe
+    from resnet_cli.prediction.audit import audit
+    from resnet_cli.reports.audit_page import AuditPage
+
+    page = AuditPage(out) if out else None
+    data = describe(source, given=given, test_data=test_data, quickly=True)
+    with _progress(data.train.size + data.test.size) as advance:
+        found = audit(data, advance=advance, **settings)
+    if page:
+        page.show(found)
+    if as_json:
+        click.echo(json.dumps(found.as_dict(), indent=2))
+        return
+    suspects = [f"{each.image}: {each.label}, likely {likely}" for each, likely, _ in found.suspects]
+    _list("Likely wrong labels, worst first", suspects)
+    _list("Near-duplicates", [f"{one.image} ~ {other.image}" for one, other, _ in found.duplicates])
+    _list("Outliers", [each.image for each, _ in found.outliers])
+    say(f"Wrote {out}" if out else "To see the pictures, add -out audit.html.")
 
 
 def _list(title: str, lines: list[str]) -> None:

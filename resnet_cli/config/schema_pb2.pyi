@@ -333,14 +333,12 @@ class ExpParameter(_message.Message):
     def __init__(self, base: _Optional[float] = ..., scale: _Optional[float] = ..., shift: _Optional[float] = ...) -> None: ...
 
 class Familiar(_message.Message):
-    __slots__ = ["centres", "directions", "limit"]
-    CENTRES_FIELD_NUMBER: _ClassVar[int]
-    DIRECTIONS_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ["limit", "rows"]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
-    centres: BlobProto
-    directions: BlobProto
+    ROWS_FIELD_NUMBER: _ClassVar[int]
     limit: float
-    def __init__(self, centres: _Optional[_Union[BlobProto, _Mapping]] = ..., directions: _Optional[_Union[BlobProto, _Mapping]] = ..., limit: _Optional[float] = ...) -> None: ...
+    rows: BlobProto
+    def __init__(self, rows: _Optional[_Union[BlobProto, _Mapping]] = ..., limit: _Optional[float] = ...) -> None: ...
 
 class FillerParameter(_message.Message):
     __slots__ = ["max", "mean", "min", "sparse", "std", "type", "value", "variance_norm"]

@@ -17,6 +17,7 @@ from resnet_cli.ops.layout import Sum, detach, reshape
 from resnet_cli.ops.pointwise import Total, pointwise
 
 Loss = pb.LossParameter
+_SHARE_OF_LEAD = 0.6
 LEAST_PROBABILITY = 1e-20  # where InfogainLoss and MultinomialLogisticLoss cut the logarithm off
 
 
@@ -54,6 +55,11 @@ def _balanced(layer: Layer, scores: Tensor, axis: int) -> Tensor:
     counts = [*settings.class_count, *[0] * classes][:classes]
     # A class with no images gets no handicap, or the net would never learn to rule it out.
     offsets = [settings.balance * math.log(count / max(counts)) if count else 0 for count in counts]
+    if (
+        smoothing := settings.label_smoothing
+    ):  # it limits the right class's lead, which must outweigh any offset
+        lead = math.log(1 + classes * (1 - smoothing) / smoothing)
+        offsets = [max(offset, -_SHARE_OF_LEAD * lead) for offset in offsets]
     return pointwise(
         lambda score, offset: score + offset, scores, layer.generate((classes,), constant(offsets))
     )

@@ -25,7 +25,7 @@ from resnet_cli.presets.inputs import TINY
 from resnet_cli.runs.hub import HUB
 
 _SIDE, _SIDE_IF_TINY = 192, 128  # at which the default backbone sees images
-_NEAR_DUPLICATE = 0.9  # cosine
+_NEAR_DUPLICATE = 0.85  # cosine
 _OUTLIER = 2.5  # standard deviations
 
 

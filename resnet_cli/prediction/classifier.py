@@ -22,6 +22,7 @@ from resnet_cli.data.transforms.preprocessor import AnyImage
 from resnet_cli.engine.model import Model
 from resnet_cli.engine.net import Net
 from resnet_cli.errors import ResnetError
+from resnet_cli.evaluation.calibration import Familiar
 from resnet_cli.evaluation.features import Rows, head_of, read_features
 from resnet_cli.evaluation.shapes import input_shapes
 from resnet_cli.files import PathName
@@ -80,7 +81,7 @@ class Classifier:
         shapes, keep = self._shapes(self._smallest_batch), self.head.bottom[:1] if self.head else []
         self.net = Net(self.definition, pb.TEST, shapes, device, keep=keep, fill=False)
         fill_completely(self.net, [opened])
-        self.familiar = None
+        self.familiar = self._calibrate(opened.stored.record.calibration)
         self._nets = {self._smallest_batch: self.net}
         self._one_at_a_time = threading.Lock()  # threads share the nets' arrays
         self.class_names = _class_names(self.net.model, labels, names)
@@ -99,7 +100,18 @@ class Classifier:
 
     def unfamiliar(self, results: Results) -> list[bool | None]:
         """Whether each image is unlike the training set. None if the weights do not record that."""
-        return [None] * len(results.features)
+        if not self.familiar:
+            return [None] * len(results.features)
+        return list((self.familiar.distances(results.features) > self.familiar.limit).tolist())
+
+    def _calibrate(self, calibration: pb.Calibration) -> Familiar | None:
+        """Fold the temperature into the last layer's weights, where every export finds it too."""
+        if not self.head or self.head.name != calibration.head or not calibration.temperature > 0:
+            return None
+        for values in self.net.params[self.head.name]:
+            values /= calibration.temperature
+        width = self.net.model.blobs[self.head.bottom[0]].size // self._smallest_batch
+        return Familiar.from_message(calibration.familiar, width)
 
     def run(
         self, files: Sequence[AnyImage], skip: Skip | None = None

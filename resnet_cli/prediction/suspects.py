@@ -11,7 +11,7 @@ from resnet_cli.evaluation.features import Rows, unit_length
 
 Scores = NDArray[np.float32]  # (N,)
 
-_RIDGE = 1.0
+_RIDGE = 0.3
 _DOUBTED_WEIGHT = 0.1  # of an image whose label the first fit disagrees with
 _SKETCH = 128  # dimensions in which a large set's neighbours are sought
 _SKETCHED_FROM = 4000  # images

@@ -105,6 +105,7 @@ class Blocks:
     bias: bool = False  # in convolutions
     norm: bool = True  # BatchNorm and Scale
     moving_average: float | None = 0.9  # Caffe's own 0.999 (None) lags for a thousand iterations
+    keeps_statistics: bool = False  # BatchNorm stays with those of the pretrained weights
     scale_params: Sequence[Fields] = ()  # multipliers for Scale's gain and bias
     frozen: bool = False  # nothing learns, and BatchNorm uses its stored statistics
     bottleneck: bool = False
@@ -173,7 +174,7 @@ class Blocks:
 
     def _normalise(self, names: Unit, x: Top, in_place: bool) -> Top:
         moving = {"moving_average_fraction": self.moving_average}
-        statistics = {"use_global_stats": True} if self.frozen else moving
+        statistics = {"use_global_stats": True} if self.frozen or self.keeps_statistics else moving
         x = self.add(names.norm, "BatchNorm", x, in_place=in_place, **statistics)
         param = [FROZEN] * 2 if self.frozen else self.scale_params
         return self.add(names.scale, "Scale", x, in_place=True, bias_term=True, param=param)

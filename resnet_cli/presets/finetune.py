@@ -1,8 +1,11 @@
 """The preset that adapts a pretrained net to a user's images."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from resnet_cli.errors import ResnetError
 from resnet_cli.presets import inputs
@@ -21,6 +24,8 @@ from resnet_cli.runs.timm_config import TimmConfig, read_config
 DEFAULT_BACKBONE = "timm/mobilenetv3_large_100.ra_in1k"
 # These have ImageNet's usual preprocessing, so their nets can be written without asking the Hub.
 _FAMILIAR = {DEFAULT_BACKBONE, *(f"timm/resnet{depth}.a1_in1k" for depth in IMAGENET_DEPTHS)}
+_SMALL_SET = 1000  # training images
+_FEW_IMAGES = 20  # of one class
 
 
 def finetune(
@@ -46,17 +51,37 @@ def finetune(
     )
     epochs = min(30, max(3, round(10_000 / data.train.size)))  # some 300 steps, even on a small set
     rate, boost = _rates(architecture)
+    # A class with few images leans on what the backbone knows, so that must change little.
+    is_gentle = data.train.size < _SMALL_SET and _has_rare_class(data)
+    if is_gentle:
+        epochs, rate, boost = min(epochs, 15), rate / 20, 40
+    tests = min(10, max(4, 3000 // data.test.size))  # enough for a curve, at little cost
     rule = dict(type="AdamW", momentum=0.9, momentum2=0.999, base_lr=rate, weight_decay=0.05)
     return Recipe(
         replace(images, transform=images.transform | pixels),
         partial(architecture.features, frozen=freeze),
-        Schedule(32, epochs, test_every=epochs / 2, warmup=0.15, display=20),
+        Schedule(
+            32,
+            epochs,
+            test_every=epochs / tests,
+            snapshot_every=math.ceil(tests / 2),
+            warmup=0.15,
+            display=20,
+        ),
         dict(rule, lr_policy="cosine", weights=source),
-        Blocks(filler="fan_in_uniform", drop_path=drop_path),
+        Blocks(filler="fan_in_uniform", drop_path=drop_path, keeps_statistics=is_gentle),
         classifier="classifier",
         classifier_lr_mult=boost,
+        classifier_from_zero=is_gentle,
         label_smoothing=0.1,
+        balance=0.6,
     )
+
+
+def _has_rare_class(data: Data) -> bool:
+    if not data.source or data.task:
+        return False
+    return bool(np.unique(data.source.all_labels(), return_counts=True)[1].min() < _FEW_IMAGES)
 
 
 def _rates(architecture: Backbone) -> tuple[float, float]:

@@ -40,9 +40,11 @@ class Recipe:
     blocks: Blocks = field(default_factory=Blocks)
     classifier: str = "fc"
     classifier_lr_mult: float = 1
+    classifier_from_zero: bool = False
     label: str = "label"
     accuracy: str = "accuracy"
     label_smoothing: float = 0
+    balance: float = 0  # of the training loss, which then has label smoothing too
     stock: bool = False  # keep to the fields of Caffe 1.0, for Caffe to train it too
 
 
@@ -51,7 +53,10 @@ def model(recipe: Recipe) -> pb.NetParameter:
     blocks = replace(recipe.blocks, net=NetSpec())
     images = blocks.add("data", "Input", shape={"dim": [1, *recipe.inputs.shape]})
     param = [{"lr_mult": recipe.classifier_lr_mult}] * 2 if recipe.classifier_lr_mult != 1 else None
-    blocks.dense(recipe.classifier, recipe.body(blocks, images), recipe.inputs.data.classes, param=param)
+    start = dict(weight_filler=None, bias_filler=None) if recipe.classifier_from_zero else {}
+    blocks.dense(
+        recipe.classifier, recipe.body(blocks, images), recipe.inputs.data.classes, param=param, **start
+    )
     return blocks.net.to_proto()
 
 
@@ -83,6 +88,8 @@ def training_net(recipe: Recipe, model: pb.NetParameter, batch_size: int) -> pb.
     output(recipe.accuracy, "Accuracy")
     if recipe.label_smoothing:  # the test loss stays the plain one, comparable between recipes
         smoothing = {"label_smoothing": recipe.label_smoothing}
+        if recipe.balance:
+            smoothing["balance"] = recipe.balance
         output("loss", "SoftmaxWithLoss", include={"phase": pb.TRAIN}, loss_param=smoothing)
         output("loss", "SoftmaxWithLoss", include={"phase": pb.TEST})
     else:
@@ -119,6 +126,8 @@ def solver(recipe: Recipe, batch_size: int, ranks: int, epochs: float) -> pb.Sol
     )
     if not recipe.stock:
         message.test_whole_set = True
+    if not recipe.stock and not data.task:
+        message.calibrate = True
     if schedule.cropped and length > 1:
         side = math.ceil(CROPPED_SIDE * min(recipe.inputs.shape[1:]))
         fill(message, image_size=side, image_size_until=int(schedule.cropped * length), image_size_crop=True)

@@ -1,1 +1,1 @@
-"""The HTML page that shows runs."""
+"""The HTML pages that show runs and data sets."""

@@ -2,12 +2,13 @@
 
 import base64
 import io
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from resnet_cli.errors import require
 from resnet_cli.reports.reported_run import ReportedRun
@@ -31,36 +32,50 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def curves(runs: Sequence[ReportedRun]) -> list[Chart]:
-    """A chart for each output, with all runs in it, and one for the rate."""
+def curves(groups: Sequence[Sequence[ReportedRun]]) -> list[Chart]:
+    """A chart for each output, with a line for each group of seeds, and one for the rate."""
+    runs = [run for seeds in groups for run in seeds]
     columns = [column.partition("_") for run in runs for column in run.metrics]
     outputs = dict.fromkeys(["loss", *(name for net, _, name in columns if net in ("train", "test"))])
     # The column "loss" is the total, smoothed over average_loss iterations.
     charts = {name: ("loss" if name == "loss" else f"train_{name}", f"test_{name}") for name in outputs}
     charts["learning rate"] = "", "lr"
     return [
-        Chart(title, _plot(runs, faint, bold))
+        Chart(title, _plot(groups, faint, bold))
         for title, (faint, bold) in charts.items()
         if any(column in run.metrics for run in runs for column in (faint, bold))
     ]
 
 
-def _plot(runs: Sequence[ReportedRun], faint: str, bold: str) -> str:
-    axes, by_epoch = _new_axes(3.7, 2.7), all("epoch" in run.metrics for run in runs if run.metrics)
-    for index, run in enumerate(runs):
-        places = run.metrics.get("epoch" if by_epoch else "iteration", {})
+def _plot(groups: Sequence[Sequence[ReportedRun]], faint: str, bold: str) -> str:
+    axes = _new_axes(3.7, 2.7)
+    by_epoch = all("epoch" in run.metrics for seeds in groups for run in seeds if run.metrics)
+    for index, seeds in enumerate(groups):
         for column, width, alpha in (faint, 1, 0.45), (bold, 1.8, 1):
-            points = [(places[i], y) for i, y in run.metrics.get(column, {}).items() if i in places]
+            if not (points := _points(seeds, "epoch" if by_epoch else "iteration", column)):
+                continue
+            x, mean, lowest, highest = np.transpose(points)
             dotted = len(points) == 1 or (column.startswith("test") and len(points) <= _MOST_MARKERS)
-            if points:
-                style = ".-" if dotted else "-"
-                axes.plot(*np.transpose(points), style, c=colour(index), lw=width, alpha=alpha)
+            axes.plot(x, mean, ".-" if dotted else "-", c=colour(index), lw=width, alpha=alpha)
+            if len(seeds) > 1:
+                axes.fill_between(x, lowest, highest, color=colour(index), lw=0, alpha=alpha / 4)
     axes.set_xlabel("epoch" if by_epoch else "iteration", color=_INK)
     axes.set_xlim(left=0)
     if axes.dataLim.y1 > 30 * axes.dataLim.y0 > 0 and "loss" in bold:
         axes.set_yscale("log")
     axes.grid(color="#e8ebef")
     return _svg(axes)
+
+
+def _points(seeds: Sequence[ReportedRun], along: str, column: str) -> list[tuple[float, ...]]:
+    """(place, mean, lowest, highest) of the runs that have a value there."""
+    values = defaultdict(list)
+    for run in seeds:
+        places = run.metrics.get(along, {})
+        for iteration, value in run.metrics.get(column, {}).items():
+            if iteration in places:
+                values[places[iteration]].append(value)
+    return [(x, sum(each) / len(each), min(each), max(each)) for x, each in sorted(values.items())]
 
 
 def heat_map(confusion: NDArray[np.int_]) -> str:
@@ -88,10 +103,16 @@ def _svg(axes: "Axes") -> str:
 
 def thumbnail(picture: Image.Image) -> str:
     """A small image keeps its pixels, for the page to enlarge."""
-    content, small = io.BytesIO(), max(picture.size) <= THUMBNAIL
-    kind = "png" if small else "jpeg"
-    (picture if small else ImageOps.fit(picture, (THUMBNAIL * 3 // 2,) * 2)).save(content, kind)
-    return _data_uri(kind, content)
+    if max(picture.size) <= THUMBNAIL:
+        return png(picture)
+    (small := picture.copy()).thumbnail((THUMBNAIL * 3 // 2,) * 2)
+    small.save(content := io.BytesIO(), "jpeg")
+    return _data_uri("jpeg", content)
+
+
+def png(picture: Image.Image) -> str:
+    picture.save(content := io.BytesIO(), "png")
+    return _data_uri("png", content)
 
 
 def _data_uri(kind: str, content: io.BytesIO) -> str:

@@ -1,21 +1,21 @@
 """One offline HTML page for one run, or for several compared."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from resnet_cli import backends
 from resnet_cli.errors import ResnetError, require
 from resnet_cli.evaluation.classification import Classification
 from resnet_cli.evaluation.tester import MAX_CONFUSION_CLASSES
-from resnet_cli.files import PathName, as_list, make_room, may_replace, own_name, write_atomically
-from resnet_cli.reports import charts
+from resnet_cli.files import PathName, as_list
+from resnet_cli.reports.pages import Page
 from resnet_cli.reports.reported_run import ReportedRun
 from resnet_cli.runs.files import RunFiles, find_runs, is_snapshot_name
 from resnet_cli.runs.metrics import read_metrics
-from resnet_cli.terminal import printable
 
-TEMPLATE = Path(__file__).with_name("report.html")
 MOST_TABLE_CLASSES = 20
 
 
@@ -30,42 +30,43 @@ def report(
 
     By default that is report.html: beside a single run, else in the working directory.
     """
-    jinja = require("jinja2", extra="report")
     require("matplotlib", extra="report")  # before the tests, which take a while
     found = [each for place in as_list(runs) for each in _runs_at(Path(place))]
     if not found:
         raise ResnetError("Name at least one run.")
     folder = found[0][0].prefix.parent if len(found) == 1 else Path()
-    path = Path(out) if out else own_name(folder / "report.html", _is_report)
-    make_room(path, ".html", ".htm")
-    if not may_replace(path, _is_report):
-        raise ResnetError(f"{path} exists, and is not a page that report wrote. Give -out another name.")
+    page = Page("report.html", "training report", Path(out) if out else None, folder / "report.html")
 
     backend, examined = backends.select(threads=threads, gpu=gpu), []
     for (files, weights), name in zip(found, _names([files for files, _ in found]), strict=True):
         examined.append(ReportedRun(name, read_metrics(files.metrics_to_read)))
         if weights:
             examined[-1].examine(weights, backend)
-    text = TEMPLATE.read_text(encoding="utf-8")
-    page = jinja.Template(text, autoescape=True, trim_blocks=True, finalize=_without_controls).render(
+    return page.write(
+        groups=_grouped(examined),
+        spread=_spread,
         runs=examined,
         outputs=list(dict.fromkeys(name for run in examined for name in run.outputs)),
-        charts=charts,
         commonest=_commonest_confusions,
         most_in_table=MOST_TABLE_CLASSES,
         most_in_picture=MAX_CONFUSION_CLASSES,
     )
-    write_atomically(path, [page.encode(errors="backslashreplace")])
-    return path
 
 
-def _is_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        return "· training report</title>".encode() in file.read(1 << 16)
+def _grouped(runs: Sequence[ReportedRun]) -> list[list[ReportedRun]]:
+    """The runs that differ only in their seed. Each is told the number of its group."""
+    groups = defaultdict(list)
+    for index, run in enumerate(runs):
+        groups[run.recipe or index].append(run)
+    for number, seeds in enumerate(groups.values()):
+        for run in seeds:
+            run.group = number
+    return list(groups.values())
 
 
-def _without_controls(value: object) -> object:
-    return printable(value) if type(value) is str else value  # markup is a subclass
+def _spread(seeds: Sequence[ReportedRun], output: str) -> str:
+    values = [run.outputs[output] for run in seeds if output in run.outputs]
+    return f"{np.mean(values):.4f} ± {np.std(values, ddof=1):.4f}" if len(values) > 1 else ""
 
 
 def _runs_at(place: Path) -> Iterable[tuple[RunFiles, Path | None]]:

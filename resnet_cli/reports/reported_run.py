@@ -1,39 +1,32 @@
 """What a report knows of one run: its metrics, and what its weights make of the test set."""
 
+import copy
+import hashlib
 import logging
-import os
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from PIL import Image
 
 from resnet_cli.backends import Backend
 from resnet_cli.config import schema as pb
 from resnet_cli.config import to_text
-from resnet_cli.data import Feed, Preprocessor
+from resnet_cli.data import Preprocessor
 from resnet_cli.engine.model import Model
 from resnet_cli.engine.summary import LayerSummary, summarize
 from resnet_cli.errors import ResnetError
-from resnet_cli.evaluation.classification import Classification
 from resnet_cli.evaluation.opening import open_tester, sources_of
 from resnet_cli.evaluation.shapes import input_shapes
 from resnet_cli.evaluation.tester import TestResult
+from resnet_cli.layer_types.scores import class_scores
+from resnet_cli.reports.drawing import Bar, bars, first_filters
+from resnet_cli.reports.mistakes import Mistake, worst_mistakes
 from resnet_cli.runs.metrics import Curves
 from resnet_cli.runs.paths import drop_folders
 from resnet_cli.runs.weights import open_weights
 
 logger = logging.getLogger(__name__)
-
-MOST_MISTAKES = 18
-
-
-class Mistake(NamedTuple):
-    source: str  # without its folder
-    truth: str
-    predicted: str
-    picture: Image.Image | None
 
 
 @dataclass
@@ -43,6 +36,10 @@ class ReportedRun:
     weights: Path | None = None
     solver: str = ""
     layers: list[LayerSummary] = field(default_factory=list)
+    bars: list[Bar] = field(default_factory=list)
+    filters: Image.Image | None = None
+    recipe: bytes = b""  # the same for the seeds of one recipe
+    group: int = 0  # their number on the page
     result: TestResult | None = None
     mistakes: list[Mistake] = field(default_factory=list)
     problem: str = ""  # why something is missing
@@ -71,13 +68,16 @@ class ReportedRun:
             drop_folders(record.solver)  # those of format 1 are still there
             self.weights, self.solver = weights, to_text(record.solver)
             self.layers = _layers(record) if record.net.layer else []
+            self.bars = bars(self.layers, class_scores(record.net) or "")
+            self.filters = first_filters(opened.stored)
+            self.recipe = _recipe(opened.stored) if record.net.layer else b""
             logger.info(
                 "Testing %s on %s", weights, " and ".join(sources_of(record.net)) or "its net's own data"
             )
             with closing(open_tester([opened], backend)) as tester:
                 self.result = tester.run(classify=True)
                 if figures := self.result.classification:
-                    self.mistakes = _worst(figures, tester.fed.feeds[0])
+                    self.mistakes = worst_mistakes(figures, tester.fed, record.calibration.temperature)
         except ResnetError as problem:
             self.problem = "The weights were not tested. `resnet test` says why."  # the cause may name a path
             logger.warning("%s: the weights were not tested. %s", self.name, problem)
@@ -90,15 +90,13 @@ def _layers(record: pb.ModelRecord) -> list[LayerSummary]:
     return summarize(Model(record.net, record.net.state.phase, input_shapes(record.net, image)))
 
 
-def _worst(figures: Classification, feed: Feed) -> list[Mistake]:
-    """The user is told where the photos come from, since the page may be passed on."""
-    positions = [int(figures.positions[index]) for index in figures.mistakes(MOST_MISTAKES)]
-    if folders := sorted({str(file.parent) for file in map(feed.file_of, positions) if file}):
-        logger.info("The page shows photos from %s", ", ".join(folders))
-
-    def mistake(index: int) -> Mistake:
-        position, names = int(figures.positions[index]), figures.class_names
-        truth, predicted = names[figures.labels[index]], names[figures.predicted[index]]
-        return Mistake(os.path.basename(feed.name_of(position)), truth, predicted, feed.picture(position))
-
-    return list(map(mistake, figures.mistakes(MOST_MISTAKES)))
+def _recipe(weights: pb.NetParameter) -> bytes:
+    """All that the weights record of their training, except the seed and the names of files."""
+    solver, layers = copy.deepcopy(weights.record.solver), []
+    for name in "random_seed", "snapshot_prefix", "net", "train_net", "test_net":
+        solver.ClearField(name)
+    for layer in weights.layer:
+        layers.append(copy.deepcopy(layer))
+        layers[-1].ClearField("blobs")
+    parts = [solver, weights.record.net, *layers]
+    return hashlib.sha256(b"".join(part.SerializeToString() for part in parts)).digest()

@@ -66,7 +66,7 @@ class Loop:
         self._resumed_iter = solver.iter or None
         self._tested: tuple[int, Outputs] = -1, {}
         self._next_look = 0.0
-        self._interrupted = False
+        self._interrupted = self._is_out_of_patience = False
         self._bar: ProgressBar | None = None
         self._reporter = Reporter(solver, None, self._seconds)
 
@@ -231,6 +231,7 @@ class Loop:
             with self._ranks.together():
                 if self._ranks.leads:
                     self._line.make_way([self._files.best])
+                    self._saver.calibrate()
                     self._saver.save_model(self._files.best, self._best.for_model())
                     self._line.adopt([self._files.best])
 
@@ -249,6 +250,9 @@ class Loop:
     def _out_of_patience(self) -> bool:
         if stop := bool(self._best and self._best.out_of_patience(self._solver.iter)):
             logger.info("Stopping early: no gain in %d tests.", self._config.early_stop_patience)
+            self._is_out_of_patience = True
+            if self._config.calibrate and self._saved_iter == self._solver.iter:
+                self.snapshot()  # again, now that it is known to be the last
         return stop
 
     def _snapshot(self, rolling: bool = False) -> None:
@@ -265,6 +269,8 @@ class Loop:
             if self._ranks.leads:
                 logger.info("Snapshotting to binary proto file %s", model, extra=log.ROUTINE)
                 logger.info("Snapshotting solver state to binary proto file %s", state, extra=log.ROUTINE)
+                if iteration >= self._config.max_iter or self._is_out_of_patience:
+                    self._saver.calibrate()
                 self._line.make_way(pair)
                 self._saver.save(model, state, progress)
                 self._line.adopt(pair)

@@ -42,6 +42,7 @@ from resnet_cli.runs.snapshot_format import FORMAT_VERSION, Snapshot, read_weigh
 from resnet_cli.runs.timm_config import find_config
 from resnet_cli.runs.weights import open_weights
 from resnet_cli.system.ranks import Ranks
+from resnet_cli.training.calibrating import calibrate
 from resnet_cli.training.changes import stored_form
 from resnet_cli.training.new_classes import match_classes
 
@@ -88,6 +89,7 @@ class Saver:
     def __init__(self, solver: Solver) -> None:
         self._solver = solver
         self._record = self._describe()  # now, while the config files are as they were read
+        self._calibrated: tuple[int, pb.Calibration | None] = -1, None  # at an iteration
         self._check_size()
 
     def _check_size(self) -> None:
@@ -101,6 +103,12 @@ class Saver:
                 f"its snapshots would take {in_units(size)} in one file, and Caffe's format holds 2 GiB. "
                 "Use a smaller net" + (", or SGD without ema_decay." if copies > 1 else "."),
             )
+
+    def calibrate(self) -> None:
+        """Let the weights of this iteration carry a Calibration, if the solver asks for one."""
+        solver = self._solver
+        if solver.config.calibrate and self._calibrated[0] != solver.iter:
+            self._calibrated = solver.iter, calibrate(solver)
 
     def save_model(self, path: Path, best: pb.BestScore | None = None) -> None:
         write_sealed(path, self._model(path, best))
@@ -128,6 +136,8 @@ class Saver:
         head.record.MergeFrom(
             pb.ModelRecord(iter=self._solver.iter, seen=self._solver.seen.to_message(), best=best)
         )
+        if self._calibrated[0] == self._solver.iter:
+            head.record.MergeFrom(pb.ModelRecord(calibration=self._calibrated[1]))
         make_relative(head.record, path.parent)
         content: wire.Chunks = [head.SerializeToString()]
         for layer in net.model.layers:

@@ -66,7 +66,13 @@ def test_the_matrix_and_the_mistakes_are_those_of_predict(page, photo_run, photo
         row = next(row for row in page.rows if row[:1] == [folder.name])
         assert [int(cell or 0) for cell in row[1:4]] == np.bincount(guesses, minlength=3).tolist()
         wrong += [guess for guess in guesses if guess != label]
-    assert sum("png" in source[:20] for source in page.sources) == min(len(wrong), 18) > 0
+    # Each mistake has its picture, its heat map and its confidence, and there is one sheet of filters.
+    assert sum("png" in source[:20] for source in page.sources) == 2 * min(len(wrong), 18) + 1 > 1
+    best = [
+        each for each in resnet_cli.predict(photo_run, photos / "val") if each.classes[0] not in each.image
+    ]
+    assert any(f"→ {each.classes[0]}, {each.probabilities[0]:.1%} sure" in page.texts for each in best)
+    assert {"Balanced accuracy", "The net"} <= set(page.texts) and "rect" in page.tags
     assert ["conv", "Convolution", "data", "8×4×5×5", "112"] in page.rows  # noqa: RUF001
 
 
@@ -83,7 +89,7 @@ def test_runs_that_lost_their_data_or_weights_keep_their_curves(photos, train_ru
     page = Page(tmp_path / "new" / "both.html")
     first, second = page.rows[1:3]
     assert (first[0], second[0]) == ("no data", "no weights") and first[1:5] == second[1:5]
-    assert len(page.sources) == 3 and ["fc", "InnerProduct", "conv", "4×3", "51"] in page.rows  # noqa: RUF001
+    assert len(page.sources) == 4 and ["fc", "InnerProduct", "conv", "4×3", "51"] in page.rows  # noqa: RUF001
 
 
 def test_many_classes_get_a_picture_and_a_list(train_run, tmp_path):
