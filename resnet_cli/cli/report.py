@@ -24,7 +24,7 @@ def command(runs: tuple[Path, ...], out: Path | None, threads: int | None, gpu: 
     """Show runs on one offline HTML page.
 
     A RUN is a run's folder, its snapshot prefix or one of its snapshots. The page has the curves, the
-    confusion matrix, the worst mistakes and the layers.
+    confusion matrix, the worst mistakes with their heat maps, and a drawing of the net.
     """
     from resnet_cli.reports.command import report
 

@@ -14,7 +14,7 @@ MOST_PICTURES = 60  # of each kind
 
 class AuditPage(Page):
     def __init__(self, out: Path) -> None:
-        super().__init__("audit.html", "data audit", out)
+        super().__init__("audit.html", "data audit", out, default=out)
 
     def show(self, found: Findings) -> Path:
         """Files go by their last names, since the page may be passed on."""

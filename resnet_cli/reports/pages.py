@@ -13,7 +13,7 @@ from resnet_cli.terminal import printable
 class Page:
     """Making one checks that it can be written, before the work that fills it. `kind` ends its title."""
 
-    def __init__(self, template: str, kind: str, out: Path | None, default: Path = Path("page.html")) -> None:
+    def __init__(self, template: str, kind: str, out: Path | None, default: Path) -> None:
         jinja = require("jinja2", extra="report")
         is_ours = partial(_has_title, kind)
         self.path, self._kind = out or own_name(default, is_ours), kind
