@@ -87,6 +87,18 @@ def heat_map(confusion: NDArray[np.int_]) -> str:
     return _svg(axes)
 
 
+def scatter(truth: NDArray[np.float64], answers: NDArray[np.float64]) -> str:
+    """Right answers lie on the diagonal."""
+    axes, ends = _new_axes(3.7, 3.2), [truth.min(), truth.max()]
+    axes.plot(ends, ends, c=_INK, lw=1)
+    axes.plot(truth, answers, ".", c=colour(0), alpha=0.5, rasterized=True)
+    axes.set_xlabel("true", color=_INK)
+    axes.set_ylabel("predicted", color=_INK)
+    axes.locator_params(nbins=5)
+    axes.grid(color="#e8ebef")
+    return _svg(axes)
+
+
 def _new_axes(width: float, height: float) -> "Axes":
     figure = require("matplotlib.figure", extra="report").Figure((width, height), layout="constrained")
     axes: Axes = figure.add_subplot()

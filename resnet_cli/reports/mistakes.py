@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from resnet_cli.data import Feed
 from resnet_cli.errors import ResnetError
 from resnet_cli.evaluation.calibration import softmax
 from resnet_cli.evaluation.classification import Classification
 from resnet_cli.evaluation.fed_net import FedNet
 from resnet_cli.evaluation.heat_maps import HeatMaps, overlay
+from resnet_cli.evaluation.targets import TargetFigures
 from resnet_cli.layer_types.scores import class_scores
 
 logger = logging.getLogger(__name__)
@@ -31,11 +33,9 @@ class Mistake(NamedTuple):
 
 
 def worst_mistakes(figures: Classification, fed: FedNet, temperature: float) -> list[Mistake]:
-    """The user is told where the photos come from, since the page may be passed on."""
     feed, names, worst = fed.feeds[0], figures.class_names, figures.mistakes(MOST_MISTAKES)
     positions, guesses = figures.positions[worst].tolist(), figures.predicted[worst].tolist()
-    if folders := sorted({str(file.parent) for file in map(feed.file_of, positions) if file}):
-        logger.info("The page shows photos from %s", ", ".join(folders))
+    _name_folders(feed, positions)
     found = [
         Mistake(os.path.basename(feed.name_of(position)), names[truth], names[guess], feed.picture(position))
         for position, truth, guess in zip(positions, figures.labels[worst], guesses, strict=True)
@@ -54,6 +54,22 @@ def worst_mistakes(figures: Classification, fed: FedNet, temperature: float) -> 
             confidence = float(softmax(scores[None] / temperature)[0, guesses[index]])
             found[index] = found[index]._replace(heat=overlay(picture, heat, seen), confidence=confidence)
     return found
+
+
+def worst_answers(figures: TargetFigures, feed: Feed) -> list[Mistake]:
+    """For tags or measurements."""
+    worst = figures.mistakes(MOST_MISTAKES)
+    _name_folders(feed, [position for position, _, _ in worst])
+    return [
+        Mistake(os.path.basename(feed.name_of(position)), truth, answer, feed.picture(position))
+        for position, truth, answer in worst
+    ]
+
+
+def _name_folders(feed: Feed, positions: Sequence[int]) -> None:
+    """The user is told where the photos come from, since the page may be passed on."""
+    if folders := sorted({str(file.parent) for file in map(feed.file_of, positions) if file}):
+        logger.info("The page shows photos from %s", ", ".join(folders))
 
 
 def _looks(

@@ -21,7 +21,7 @@ from resnet_cli.evaluation.shapes import input_shapes
 from resnet_cli.evaluation.tester import TestResult
 from resnet_cli.layer_types.scores import class_scores
 from resnet_cli.reports.drawing import Bar, bars, first_filters
-from resnet_cli.reports.mistakes import Mistake, worst_mistakes
+from resnet_cli.reports.mistakes import Mistake, worst_answers, worst_mistakes
 from resnet_cli.runs.metrics import Curves
 from resnet_cli.runs.paths import drop_folders
 from resnet_cli.runs.weights import open_weights
@@ -78,6 +78,8 @@ class ReportedRun:
                 self.result = tester.run(classify=True)
                 if figures := self.result.classification:
                     self.mistakes = worst_mistakes(figures, tester.fed, record.calibration.temperature)
+                elif self.result.targets:
+                    self.mistakes = worst_answers(self.result.targets, tester.fed.feeds[0])
         except ResnetError as problem:
             self.problem = "The weights were not tested. `resnet test` says why."  # the cause may name a path
             logger.warning("%s: the weights were not tested. %s", self.name, problem)

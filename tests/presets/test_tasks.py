@@ -73,6 +73,24 @@ def test_numbers_are_learnt_in_the_tables_units(resnet, runs, discs):
     np.testing.assert_allclose(answer, found["values"], rtol=1e-3)
 
 
+def test_resuming_gives_the_unbroken_run_and_notices_changed_values(resnet, tmp_path, caplog):
+    table, run = write_discs(tmp_path / "discs", 20) / "sizes.csv", tmp_path / "run"
+    resnet("gen-net", "cifar10-lenet", "-data", table, "-task", "number", "-out", run, "-epochs", 2)
+    unbroken = resnet_cli.train(run, overrides=["snapshot=1", "keep_best=true", "monitor=r2"])
+    assert resnet_cli.train(run, run / "solver_iter_1.solverstate").outputs == unbroken.outputs
+    table.write_text(table.read_text().replace(",5", ",6"))
+    resnet_cli.train(run, "latest", overrides=["max_iter=3"])
+    assert "The training set has changed" in caplog.text
+
+
+def test_the_report_has_the_figures_of_both_tasks(runs, tmp_path):
+    for extra in "matplotlib", "jinja2":
+        pytest.importorskip(extra)
+    page = resnet_cli.report(list(runs.values()), tmp_path / "both.html").read_text(encoding="utf-8")
+    for words in "average precision", "light_lux", "predicted against true values", "Worst mistakes":
+        assert words in page
+
+
 @pytest.mark.parametrize("task", TABLES)
 def test_the_whole_table_is_known_to_hold_training_images(resnet, runs, discs, task):
     held_out = resnet_cli.test(runs[task]).samples
