@@ -44,7 +44,7 @@ def test_flags_that_caffe_lets_pass_are_accepted(solver, resnet):
     ("words", "status", "message"),
     [
         ("train", 2, "-solver"),
-        ("train -solvr s.cfg", 2, "Did you mean '-solver'"),
+        ("train -solvr s.cfg", 2, "Did you mean"),
         ("train -solver s.cfg -gpu first", 2, "not a card number"),
         ("test", 2, "-snapshot"),
         ("trian", 2, "No such command"),

@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+from google.protobuf.descriptor import FieldDescriptor
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -120,7 +121,7 @@ def numeric_fields(message):
             for part in value if is_repeated(message, descriptor.name) else [value]:
                 yield from numeric_fields(part)
     for descriptor in message.DESCRIPTOR.fields:
-        if descriptor.cpp_type <= descriptor.CPPTYPE_BOOL:
+        if descriptor.cpp_type <= FieldDescriptor.CPPTYPE_BOOL:
             yield message, descriptor.name
 
 
