@@ -59,6 +59,11 @@ def broadcasts(part: Shape, whole: Shape) -> bool:
     return part in spans or math.prod(part) == 1
 
 
+def total_of_rows(rows: Tensor) -> Tensor:
+    """The sum of a matrix. Summing the columns first lets a back end spread the work over its threads."""
+    return Total()(ChannelSum()(rows))
+
+
 def _from_exprs(exprs: tuple[Expr, ...], tensors: Sequence[Tensor], shape: Shape) -> tuple[Tensor, ...]:
     """A node for expressions whose operand k is `tensors[k]`. Only those that it reads become its inputs."""
     op, places = _op_for(exprs, shape)

@@ -11,7 +11,7 @@ from resnet_cli.layer_types import Parameter
 from resnet_cli.ops.convolution import Convolution, ConvolutionBackward
 from resnet_cli.ops.formula import Expr, maximum, sqrt, where
 from resnet_cli.ops.graph import Tensor
-from resnet_cli.ops.pointwise import ChannelSum, Total, pointwise, pointwise_many
+from resnet_cli.ops.pointwise import pointwise, pointwise_many, total_of_rows
 from resnet_cli.optim.rules import Terms, weight_decay
 
 LINEAR, CUBIC, QUINTIC = 3.4445, -4.775, 2.0315  # what a Newton-Schulz step does to each singular value
@@ -77,11 +77,6 @@ def orthogonalized(x: Tensor, steps: int, identity: Identity) -> Tensor:
             product = _times_transposed(factor, product)
         x = _times(product, x) if rows <= columns else _times_transposed(x, product)
     return x
-
-
-def total_of_rows(rows: Tensor) -> Tensor:
-    """The sum of a matrix. Summing the columns first lets a back end spread the work over its threads."""
-    return Total()(ChannelSum()(rows))
 
 
 def _step_factor(gram: Tensor, eye: Tensor) -> Tensor:

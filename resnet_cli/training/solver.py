@@ -232,10 +232,9 @@ class Solver:
 
     def compile(self) -> None:
         """Join the calls of an iteration, for the net that is `running`."""
-        ranks = self.ranks
-        self._exchange = (
-            Exchange(self.running, self.update.loss, ranks) if isinstance(ranks, MpiRanks) else None
-        )
+        self._exchange = None
+        if isinstance(self.ranks, MpiRanks):
+            self._exchange = Exchange(self.running, self.net.store, self.update.loss, self.ranks)
         self._iterate = self.backend.link([*self._gradient_calls(), *self.update.calls])
 
     def _gradient_calls(self) -> list[Call]:

@@ -14,8 +14,8 @@ from resnet_cli.engine.program import Program
 from resnet_cli.layer_types import Parameter
 from resnet_cli.ops.formula import Expr, sqrt, where
 from resnet_cli.ops.graph import Array, Tensor
-from resnet_cli.ops.pointwise import pointwise, pointwise_many
-from resnet_cli.optim.muon import hidden_matrices, muon, total_of_rows
+from resnet_cli.ops.pointwise import pointwise, pointwise_many, total_of_rows
+from resnet_cli.optim.muon import hidden_matrices, muon
 from resnet_cli.optim.rates import learning_rate
 from resnet_cli.optim.rules import RULES, Factors, Terms, averaging_share, bias_corrections
 

@@ -1,5 +1,8 @@
 """The "whitening" filler's values, which come from the training images."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,16 +19,14 @@ VARIANCE_FLOOR = 5e-4  # of the values' mean square; it keeps noise from being b
 def fill_whitening(fed: FedNet) -> None:
     """Give each convolution with this filler its filters, from the first batches of the run."""
     for layer in fed.net.model.layers:
-        if (
-            layer.definition.convolution_param.weight_filler.type == "whitening"
-            and not layer.definition.blobs
-        ):
+        definition = layer.definition
+        if definition.convolution_param.weight_filler.type == "whitening" and not definition.blobs:
             weights = fed.net.params[layer.name][0]
-            filters = whitening_filters(_second_moments(fed, layer), len(weights))
+            filters = _filters(_second_moments(fed, layer), len(weights))
             fed.net.backend.assign(weights, filters.reshape(weights.shape))
 
 
-def whitening_filters(moments: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+def _filters(moments: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     """The strongest eigenvectors, scaled so that their outputs have variance 1, then their negatives."""
     variances, directions = np.linalg.eigh(moments)
     floor = VARIANCE_FLOOR * (variances.mean() or 1)
@@ -39,6 +40,9 @@ def _second_moments(fed: FedNet, layer: Layer) -> NDArray[np.float64]:
     if name in fed.unfed:
         raise layer.error("the whitening filler needs images from a data layer.", "bottom")
     window = read_window(layer, layer.definition.convolution_param)
+    batch_values = fed.net.inputs[name].size * math.prod(window.kernel) / math.prod(window.stride)
+    skip = math.ceil(math.sqrt(batch_values / SAMPLED_VALUES))  # large images give only some of their patches
+    window = replace(window, stride=(window.stride[0] * skip, window.stride[1] * skip))
     batches: list[Array] = []
     while sum(batch.size for batch in batches) < SAMPLED_VALUES:
         position = len(batches) * fed.batch_size

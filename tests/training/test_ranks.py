@@ -18,6 +18,7 @@ from resnet_cli.evaluation.command import test
 from resnet_cli.runs.files import RunFiles
 from resnet_cli.system.cores import compute_cores
 from resnet_cli.training.command import train
+from tests.support.small_nets import layer
 from tests.support.tiny_run import settings, train_command, weights_in, write_run
 
 pytestmark = pytest.mark.usefixtures("reference_backend")
@@ -59,6 +60,19 @@ def test_ranks_give_the_weights_of_one_process_with_iter_size(mpiexec, tmp_path,
     )
     printed = {name: float(value) for name, value in re.findall(r"(\w+) = (\S+)", job.stdout)}
     assert printed == pytest.approx(alone.outputs, rel=1e-4)
+
+
+def test_ranks_share_muons_steps_on_cropped_images(mpiexec, tmp_path):
+    solver, net = write_run(tmp_path, norm=False), tmp_path / "net.cfg"
+    pooling = layer("Pooling", "pooling_param { global_pooling: true }", "conv", "conv", name="pool")
+    net.write_text(net.read_text().replace('layer { name: "fc"', pooling + 'layer { name: "fc"'))
+    fields = dict(type="Muon", max_iter=6, image_size=4, image_size_until=3, image_size_crop="true")
+    alone = train(solver, overrides=settings(iter_size=2, snapshot_prefix=tmp_path / "one", **fields))
+    job = finished(mpiexec(2, solver, **fields))
+    assert job.returncode == 0, job.stderr
+    np.testing.assert_allclose(
+        weights_in(tmp_path / "run_iter_6.caffemodel"), weights_in(alone.model), atol=1e-5
+    )
 
 
 def test_a_job_resumes_exactly_and_goes_on_with_other_ranks(mpiexec, solver, tmp_path, monkeypatch, caplog):
