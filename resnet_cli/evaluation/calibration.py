@@ -16,7 +16,8 @@ from resnet_cli.evaluation.features import Rows, unit_length
 
 _TEMPERATURES = 0.1, 10.0
 _DIRECTIONS = 48
-_KEPT = 0.975  # of images like the training set; above 95%, since the limit comes from a sample
+# Shares of the images that lie within the limit. They are above 95%, since it comes from a sample.
+_KEPT, _KEPT_IF_FEW = 0.96, 0.975
 _ENOUGH_FOR_LIMIT = 200  # held-out images
 _FOLDS = 5
 
@@ -52,13 +53,14 @@ class Familiar:
         """The limit comes from images that the plane was not fitted to. If too few are held out, the
         training images join them, each measured against a plane of the others."""
         familiar = cls._plane(trained)
-        distances = [familiar.distances(held_out)]
+        distances, kept = [familiar.distances(held_out)], _KEPT
         if len(held_out) < _ENOUGH_FOR_LIMIT and len(trained) >= _FOLDS:
+            kept = _KEPT_IF_FEW
             for fold in range(_FOLDS):
                 inside = np.arange(len(trained)) % _FOLDS == fold
                 distances.append(cls._plane(trained[~inside]).distances(trained[inside]))
         # A net that knows its training images by heart gives them too short distances.
-        pooled = np.quantile(np.concatenate(distances), _KEPT, method="higher")
+        pooled = np.quantile(np.concatenate(distances), kept, method="higher")
         familiar.limit = float(max(pooled, np.quantile(distances[0], 0.9)))
         return familiar
 
