@@ -11,6 +11,7 @@ import click
 
 from resnet_cli.cli.data_options import say_classes, say_reading, table_flags, test_data
 from resnet_cli.cli.options import PATH
+from resnet_cli.cli.output import say
 from resnet_cli.cli.targets import say_targets
 from resnet_cli.system.shell import quoted
 
@@ -151,7 +152,7 @@ def _report(run: GeneratedRun, found: DataSet | None, ranks: int) -> None:
     from resnet_cli.data.tools.overview import left_out, origins
 
     data = run.data
-    click.echo(f"Wrote {', '.join(run.files)} in {click.format_filename(run.folder)}.")
+    say(f"Wrote {', '.join(run.files)} in {click.format_filename(run.folder)}.")
     click.echo(
         f"{run.parameters:,} parameters, {data.classes:,} {'output(s)' if data.task else 'classes'}, "
         f"{data.train.size:,} training and {data.test.size:,} test images, "
@@ -168,8 +169,8 @@ def _report(run: GeneratedRun, found: DataSet | None, ranks: int) -> None:
     click.echo("Next:")
     source = data.train.fields["source"]
     if hint := download_hint(source):
-        click.echo(f"  {hint.partition(': ')[2]}")
+        say(f"  {hint.partition(': ')[2]}")
     elif not Path(source).exists():
-        click.echo(f"  # put the training set at {source}, or run gen-net again with -data")
+        say(f"  # put the training set at {source}, or run gen-net again with -data")
     launcher = f"mpiexec -n {ranks} " if ranks > 1 else ""
-    click.echo(f"  {launcher}resnet train {quoted(click.format_filename(run.folder))}")
+    say(f"  {launcher}resnet train {quoted(click.format_filename(run.folder))}")
