@@ -1339,7 +1339,7 @@ class TileParameter(_message.Message):
     def __init__(self, axis: _Optional[int] = ..., tiles: _Optional[int] = ...) -> None: ...
 
 class TransformationParameter(_message.Message):
-    __slots__ = ["alternate_mirror", "channel_order", "color_jitter", "crop_size", "cutout", "fill_transparent", "force_color", "force_gray", "interpolation", "mean_file", "mean_value", "mirror", "mixup", "pad", "pad_mode", "pixel_range", "random_resized_crop", "resize", "scale", "std_value", "stretch_height", "stretch_width"]
+    __slots__ = ["alternate_mirror", "channel_order", "color_jitter", "crop_size", "cutout", "fill_transparent", "force_color", "force_gray", "interpolation", "mean_file", "mean_value", "mirror", "mixup", "pad", "pad_mode", "pixel_range", "random_resized_crop", "resize", "round_centre", "scale", "std_value", "stretch_height", "stretch_width"]
     class Interpolation(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class PadMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -1365,6 +1365,7 @@ class TransformationParameter(_message.Message):
     RANDOM_RESIZED_CROP_FIELD_NUMBER: _ClassVar[int]
     REFLECT: TransformationParameter.PadMode
     RESIZE_FIELD_NUMBER: _ClassVar[int]
+    ROUND_CENTRE_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
     STD_VALUE_FIELD_NUMBER: _ClassVar[int]
     STRETCH_HEIGHT_FIELD_NUMBER: _ClassVar[int]
@@ -1388,11 +1389,12 @@ class TransformationParameter(_message.Message):
     pixel_range: PixelRange
     random_resized_crop: RandomResizedCrop
     resize: int
+    round_centre: bool
     scale: float
     std_value: _containers.RepeatedScalarFieldContainer[float]
     stretch_height: int
     stretch_width: int
-    def __init__(self, scale: _Optional[float] = ..., mirror: bool = ..., crop_size: _Optional[int] = ..., mean_file: _Optional[str] = ..., mean_value: _Optional[_Iterable[float]] = ..., force_color: bool = ..., force_gray: bool = ..., std_value: _Optional[_Iterable[float]] = ..., channel_order: _Optional[_Union[ChannelOrder, str]] = ..., resize: _Optional[int] = ..., stretch_height: _Optional[int] = ..., stretch_width: _Optional[int] = ..., pixel_range: _Optional[_Union[PixelRange, _Mapping]] = ..., fill_transparent: bool = ..., interpolation: _Optional[_Union[TransformationParameter.Interpolation, str]] = ..., pad: _Optional[int] = ..., pad_mode: _Optional[_Union[TransformationParameter.PadMode, str]] = ..., random_resized_crop: _Optional[_Union[RandomResizedCrop, _Mapping]] = ..., color_jitter: _Optional[_Union[ColorJitter, _Mapping]] = ..., cutout: _Optional[int] = ..., mixup: _Optional[float] = ..., alternate_mirror: bool = ...) -> None: ...
+    def __init__(self, scale: _Optional[float] = ..., mirror: bool = ..., crop_size: _Optional[int] = ..., mean_file: _Optional[str] = ..., mean_value: _Optional[_Iterable[float]] = ..., force_color: bool = ..., force_gray: bool = ..., std_value: _Optional[_Iterable[float]] = ..., channel_order: _Optional[_Union[ChannelOrder, str]] = ..., resize: _Optional[int] = ..., stretch_height: _Optional[int] = ..., stretch_width: _Optional[int] = ..., pixel_range: _Optional[_Union[PixelRange, _Mapping]] = ..., fill_transparent: bool = ..., interpolation: _Optional[_Union[TransformationParameter.Interpolation, str]] = ..., round_centre: bool = ..., pad: _Optional[int] = ..., pad_mode: _Optional[_Union[TransformationParameter.PadMode, str]] = ..., random_resized_crop: _Optional[_Union[RandomResizedCrop, _Mapping]] = ..., color_jitter: _Optional[_Union[ColorJitter, _Mapping]] = ..., cutout: _Optional[int] = ..., mixup: _Optional[float] = ..., alternate_mirror: bool = ...) -> None: ...
 
 class V0LayerParameter(_message.Message):
     __slots__ = ["alpha", "batchsize", "beta", "bias_filler", "biasterm", "blobs", "blobs_lr", "concat_dim", "cropsize", "det_bg_threshold", "det_context_pad", "det_crop_mode", "det_fg_fraction", "det_fg_threshold", "dropout_ratio", "group", "hdf5_output_param", "k", "kernelsize", "local_size", "meanfile", "mirror", "name", "new_channels", "new_height", "new_num", "new_width", "num_output", "pad", "pool", "rand_skip", "scale", "shuffle_images", "source", "stride", "type", "weight_decay", "weight_filler"]

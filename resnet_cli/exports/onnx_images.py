@@ -39,7 +39,11 @@ def preprocess(graph: Graph, image: Port, preprocessing: pb.Preprocessing) -> Va
         x = graph.add("Sub", x, floats(reference.mean.transpose(2, 0, 1)))
     if param.crop_size:
         slack = graph.add("Sub", graph.lengths(x, 2, 3), integers(height, width))
-        start = graph.add("Div", slack, integers(2))
+        if param.round_centre:  # half of the slack, rounded to even
+            quarters = (graph.add("Div", graph.add("Add", slack, integers(n)), integers(4)) for n in (1, 2))
+            start = graph.add("Add", *quarters)
+        else:
+            start = graph.add("Div", slack, integers(2))
         x = graph.add("Slice", x, start, graph.add("Add", start, integers(height, width)), integers(2, 3))
     if param.mean_value:
         x = graph.add("Sub", x, floats(param.mean_value).reshape(-1, 1, 1))

@@ -107,7 +107,7 @@ def assumed(
         param.mean_value.extend(said.mean_value)
         preprocessing.antialias = bool(said.stretch_height)
         for field, value in said.ListFields():
-            if field.name in ("pixel_range", "fill_transparent", "interpolation"):
+            if field.name in ("pixel_range", "fill_transparent", "interpolation", "round_centre"):
                 param.MergeFrom(pb.TransformationParameter(**{field.name: value}))
     elif from_pytorch:
         resize = height * 8 // 7 if height == width else None

@@ -35,6 +35,7 @@ def preprocessing_for(config: TimmConfig, source: str) -> pb.Preprocessing:
         std_value=config.std,
         channel_order=pb.RGB,
         interpolation=interpolation_of(config, source),
+        round_centre=True,
         fill_transparent=True,
     )
     resized = max(height, math.floor(height / config.crop_pct))

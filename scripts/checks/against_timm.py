@@ -87,7 +87,7 @@ def steps(names: tuple[str, ...]) -> None:
 @click.argument("folder")
 @click.argument("names", nargs=-1)
 def photos(folder: str, names: tuple[str, ...]) -> None:
-    """timm reads what we export. Where a crop's margin is odd, torchvision may round it the other way."""
+    """timm reads what we export. Large JPEGs get other pixels, since we decode them at a reduced size."""
     files = image_files(folder)
     files = files[:: max(1, len(files) // 16)][:16]
     for name in names or PRETRAINED:

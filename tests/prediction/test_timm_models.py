@@ -46,16 +46,16 @@ def model(tmp_path, state):
 
 @pytest.fixture
 def photo(tmp_path):
-    Image.fromarray(np.random.default_rng(0).integers(256, size=(50, 75, 3), dtype=np.uint8)).save(
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(50, 74, 3), dtype=np.uint8)).save(
         tmp_path / "a.png"
     )
     return tmp_path / "a.png"
 
 
-@pytest.mark.parametrize(("mode", "width"), [("center", 60), ("squash", 40)])
-def test_the_config_decides_the_pixels_and_the_class_names(model, photo, mode, width):
+@pytest.mark.parametrize(("mode", "width", "left"), [("center", 59, 14), ("squash", 40, 4)])
+def test_the_config_decides_the_pixels_and_the_class_names(model, photo, mode, width, left):
+    """torchvision rounds the margin of 13.5 up."""
     classifier = Classifier(model(IMAGES | {"crop_mode": mode}))
-    left = (width - 32) // 2
     pixels = np.asarray(Image.open(photo).resize((width, 40), Image.Resampling.BICUBIC))[
         4:36, left : left + 32
     ]

@@ -24,7 +24,7 @@ from resnet_cli.system.cores import usable_cores
 FEED_TYPES = ("Data", "ImageData", "HDF5Data")
 _RECORDED_FIELDS = (
     "scale", "crop_size", "mean_value", "std_value", "resize", "channel_order", "pixel_range",
-    "fill_transparent", "interpolation",
+    "fill_transparent", "interpolation", "round_centre",
 )  # fmt: skip
 _BLANK_SAMPLES = 200
 

@@ -26,6 +26,7 @@ class Geometry:
     def __init__(self, param: pb.TransformationParameter, train: bool, mean: Pixels | None = None) -> None:
         self._crop, self._mirror, self._train, self._mean = param.crop_size, param.mirror, train, mean
         self._pad, self._cutout = (param.pad, param.cutout) if train else (0, 0)
+        self._round_centre = param.round_centre
         self._reflect = param.pad_mode == param.REFLECT
         resizes = train and param.HasField("random_resized_crop")
         self.resized_crop = param.random_resized_crop if resizes else None
@@ -84,7 +85,8 @@ class Geometry:
     def _offsets(self, draws: Any, slack_y: int, slack_x: int) -> tuple[Indices, Indices]:
         if self._train:
             return _below(slack_y + 1, draws["y"]), _below(slack_x + 1, draws["x"])
-        return np.full(draws.shape, slack_y // 2), np.full(draws.shape, slack_x // 2)
+        y, x = (round(slack / 2) if self._round_centre else slack // 2 for slack in (slack_y, slack_x))
+        return np.full(draws.shape, y), np.full(draws.shape, x)
 
     def _padded(self, images: Pixels) -> Pixels:
         if not (pad := self._pad):
