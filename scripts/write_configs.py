@@ -6,7 +6,7 @@ import resnet_cli
 from resnet_cli.presets.catalog import PRESETS
 from resnet_cli.presets.generate import generate
 
-PACKAGE = str(Path(resnet_cli.__file__).parent).encode()
+PACKAGE = Path(resnet_cli.__file__).parent.as_posix().encode()
 
 for name in PRESETS:
     run = generate(name, Path("configs", name))

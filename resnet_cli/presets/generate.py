@@ -1,6 +1,7 @@
 """From a preset's name and options to the files of a run folder."""
 
 import inspect
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +41,8 @@ class GeneratedRun:
         texts = {NET: to_text(self.net), DEPLOY: to_text(self.deploy), SOLVER: to_text(self.solver)}
         if not self.solver.snapshot_prefix:
             texts[SOLVER] = "# With no snapshot_prefix, output goes beside this file.\n" + texts[SOLVER]
+        if os.sep == "\\":  # paths with forward slashes work on every system
+            texts = {name: text.replace("\\\\", "/") for name, text in texts.items()}
         files = {name: text.encode() for name, text in texts.items()}
         if self.data.source and self.net.layer[0].transform_param.mean_file:
             mean = compute_mean(self.data.source, size=None, advance=lambda _: None)

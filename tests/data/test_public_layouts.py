@@ -349,6 +349,11 @@ def test_a_public_set_gives_its_classes_and_its_split(name, tmp_path, monkeypatc
         assert [flag for flag in flags.split()[::2] if flag not in message] == []
     said = gen_net(f"d {flags}")
     train, test = parts()
-    assert train | test == {file: label for label, files in classes.items() for file in expanded(files)}
+    # Where the file system ignores letter case, a folder may be found under another spelling.
+    expected = {file.lower(): label for label, files in classes.items() for file in expanded(files)}
+    assert {file.lower(): label for file, label in (train | test).items()} == expected
     assert not train.keys() & test.keys()
-    assert sorted(test) == sorted(expanded(test_files)) if test_files else "held out" in said
+    if test_files:
+        assert sorted(map(str.lower, test)) == sorted(map(str.lower, expanded(test_files)))
+    else:
+        assert "held out" in said

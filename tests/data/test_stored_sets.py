@@ -1,5 +1,6 @@
 import mmap
 import shutil
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -103,6 +104,8 @@ def test_a_database_with_other_class_numbers_is_matched_by_name(tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"lib_version": 1}] if lmdb.__version__ >= "3" else [{}])
 def test_records_are_those_that_lmdb_finds_even_while_it_has_the_file_open(tmp_path, options):
+    if options and sys.platform == "win32":
+        pytest.skip("under Wine, the library cannot write its format 1")
     rng = np.random.default_rng(0)
     with lmdb.open(str(tmp_path), map_size=1 << 25, sync=False, **options) as database:
         for _ in range(3):
