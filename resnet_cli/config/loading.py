@@ -1,7 +1,7 @@
 """Read nets, solvers and binary messages from files."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from mmap import ACCESS_COPY, mmap
 from os import PathLike
 from pathlib import Path
@@ -64,17 +64,25 @@ def load_solver(path: str | PathLike[str], overrides: Iterable[str] = ()) -> pb.
 
 def read_binary(path: str | PathLike[str], kind: type[M]) -> M:
     """A binary message: weights, a solver state or a mean image."""
-    with _reading(Path(path), MAX_BINARY_BYTES), open(path, "rb") as file:
-        size = Path(path).stat().st_size  # 0 for a pipe
-        content = memoryview(mmap(file.fileno(), size, access=ACCESS_COPY) if size else file.read())
-    if not content:
-        raise ResnetError(f"{path} is empty.")
-    try:
-        return kind.FromString(cast(bytes, content))
-    except (DecodeError, UnicodeError):
-        raise ResnetError(
-            f"{path} is not a binary {kind.DESCRIPTOR.name}: it is truncated, damaged or of another kind."
-        ) from None
+    with _reading(Path(path), MAX_BINARY_BYTES), _mapped(path) as content:
+        if not content:
+            raise ResnetError(f"{path} is empty.")
+        with suppress(DecodeError, UnicodeError):
+            return kind.FromString(cast(bytes, content))
+    raise ResnetError(
+        f"{path} is not a binary {kind.DESCRIPTOR.name}: it is truncated, damaged or of another kind."
+    )
+
+
+@contextmanager
+def _mapped(path: str | PathLike[str]) -> Iterator[memoryview]:
+    """A file's content, for the block only: Windows cannot replace a file that is still mapped."""
+    with open(path, "rb") as file:
+        if size := Path(path).stat().st_size:
+            with mmap(file.fileno(), size, access=ACCESS_COPY) as mapped, memoryview(mapped) as content:
+                yield content
+        else:  # a pipe has no size
+            yield memoryview(file.read())
 
 
 def load_weights(path: str | PathLike[str]) -> pb.NetParameter:

@@ -47,10 +47,7 @@ def test_no_preset_lists_them_all():
 
 def test_the_next_commands_are_printed():
     lines = resnet("gen-net mnist-resnet -ranks 2").splitlines()
-    assert lines[-2:] == [
-        "  resnet data download mnist",
-        f"  mpiexec -n 2 resnet train -solver {Path('mnist-resnet/solver.cfg')}",
-    ]
+    assert lines[-2:] == ["  resnet data download mnist", "  mpiexec -n 2 resnet train mnist-resnet"]
     assert "download" not in resnet("gen-net mnist-resnet -data cifar -out r")
 
 
