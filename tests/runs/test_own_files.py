@@ -65,7 +65,7 @@ def test_the_users_log_table_page_and_links_stay(solver, files, tmp_path):
     train(solver, overrides=["max_iter=10"])
     train(solver, "latest")
     assert report(run) == report(run) == run / "report.1.html"
-    with pytest.raises(ResnetError, match="not a page that report wrote"):
+    with pytest.raises(ResnetError, match="not a page that this command wrote"):
         report(run, run / "report.html")
     assert {name: (run / name).read_text() for name in mine} == mine and not notes.read_text()
     assert (run / "solver.2.log").read_text().count("Optimization Done") == 2

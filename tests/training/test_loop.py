@@ -136,6 +136,7 @@ def test_the_best_weights_are_kept_and_patience_ends_the_run(solver, tmp_path, m
 
 
 def test_weights_load_by_name_and_the_rest_starts_fresh(solver, tmp_path, edit_net, caplog):
+    caplog.set_level("INFO")
     first = train(solver).model
     edit_net('name: "fc"', 'name: "head"')
     second = train(solver, overrides=settings(max_iter=0, weights=first, snapshot_prefix=tmp_path / "next"))
