@@ -102,6 +102,14 @@ def test_a_first_convolution_with_its_stride_folded(backend, shape, stride, extr
     assert_matches_reference(backend, outputs)
 
 
+def test_a_window_too_large_for_the_stack_is_not_compiled():
+    backend, x = NativeBackend(2), Tensor((1, 2, 35, 34))
+    outputs = with_gradients(relu(Convolution(Window((33, 33)))(relu(x), Tensor((3, 2, 33, 33)))))
+    steps = [step for step in Plan(backend, outputs).steps if isinstance(step.nodes[0].op, Convolution)]
+    assert [step.method for step in steps] == ["reference"]
+    assert_matches_reference(backend, outputs)
+
+
 @share
 @given(any_backend, pairs(1, 13), maps(st.just(1)))
 def test_shuffling_channels(backend, sizes, shape):

@@ -46,7 +46,8 @@ def listing(tmp_path):
 
 
 def test_our_converter_and_mean_write_what_caffes_do(caffe_bin, listing, tmp_path):
-    save(tmp_path / "alpha.png", np.dstack([noise(20, 30, 3), np.full((20, 30), 255, np.uint8)]))  # opaque
+    for name in "alpha.png", "deep.png":  # ours keeps such images visible, and Caffe's does not
+        save(tmp_path / name, noise(20, 30, 3))
     run(caffe_bin / "convert_imageset", *SIZE, "", listing, tmp_path / "theirs")
     run(caffe_bin / "compute_image_mean", tmp_path / "theirs", tmp_path / "theirs.mean")
     ours("convert", listing, tmp_path / "ours", *SIZE)

@@ -37,6 +37,9 @@ from resnet_cli.ops.layout import ChannelShuffle, Concat, GroupSum, NeighbourSum
 from resnet_cli.ops.noise import Noise
 from resnet_cli.ops.pointwise import PixelSum
 
+# Packing unrolls the taps, and keeps up to 1 KiB for each on the stack. Larger windows go to NumPy.
+_MOST_TAPS = 32 * 32
+
 
 class NativeBackend(Backend):
     name = "native"
@@ -67,7 +70,7 @@ class _NativeLowering(Lowering):
         self._algorithms = {
             node: fastest_algorithm(sweep_of(node), target, threads)
             for node in nodes
-            if isinstance(node.op, Convolution | ConvolutionBackward)
+            if isinstance(node.op, Convolution | ConvolutionBackward) and sweep_of(node).taps <= _MOST_TAPS
         }
         largest = max((algorithm.scratch_floats for algorithm in self._algorithms.values()), default=0)
         self._scratch = Tensor((threads * largest,))  # shared by all convolutions, so that it stays in cache
@@ -77,6 +80,8 @@ class _NativeLowering(Lowering):
 
     def fusible(self, node: Node) -> Fusible:
         match node.op:
+            case Convolution() | ConvolutionBackward() if node not in self._algorithms:
+                return Fusible()
             case Convolution():
                 return Fusible(inputs=[0], outputs=1)
             case ConvolutionBackward(to_input=True, to_weights=to_weights):  # of (dy, w, x)
@@ -94,7 +99,7 @@ class _NativeLowering(Lowering):
     def anchored_steps(self, group: FusedGroup, anchor: Node) -> Iterator[Step]:
         formulas, threads = group.formulas, self._threads
         match anchor.op:
-            case Convolution() | ConvolutionBackward():
+            case Convolution() | ConvolutionBackward() if anchor in self._algorithms:
                 yield from self._convolution(group, anchor)
             case NeighbourSum(radius=radius):
                 yield self.fused_step(group, Neighbours(formulas, threads, radius))
