@@ -30,6 +30,7 @@ from resnet_cli.evaluation.shapes import has_inputs
 from resnet_cli.evaluation.tester import Tester
 from resnet_cli.files import PathName
 from resnet_cli.layer_types.scores import class_scores, task_of
+from resnet_cli.presets.backbones.pretrained import checked_config
 from resnet_cli.runs.weights import Weights, fill_completely
 
 logger = logging.getLogger(__name__)
@@ -163,6 +164,8 @@ def _filled(fed: FedNet, weights: Sequence[Weights], trained_on: int | None) -> 
                 fed.net.definition,
                 f"nothing fills the input '{fed.unfed[0]}'. Give a net with data layers, or use predict.",
             )
+        for each in weights:
+            checked_config(each, fed.net.definition)
         fill_completely(fed.net, weights)
         on_failure.pop_all()
     return Tester(fed, trained_on=trained_on)

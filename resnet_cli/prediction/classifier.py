@@ -32,8 +32,8 @@ from resnet_cli.prediction import timm_models
 from resnet_cli.prediction.images import Images, Skip, gather_images, prepared
 from resnet_cli.prediction.preprocessing import Overrides, assumed
 from resnet_cli.prediction.trimming import trimmed
-from resnet_cli.presets.backbones.pretrained import check_net_suits
-from resnet_cli.runs.timm_config import TimmConfig, find_config, read_config
+from resnet_cli.presets.backbones.pretrained import checked_config
+from resnet_cli.runs.timm_config import TimmConfig, read_config
 from resnet_cli.runs.weights import Weights, fill_completely, open_weights
 
 USUAL_BATCH = 32
@@ -173,9 +173,7 @@ def _definition(weights: Weights, model: PathName | None) -> tuple[pb.NetParamet
     """The test net, and what timm's config says of PyTorch's weights."""
     if model:
         net = filter_net(load_net(model), pb.TEST)
-        if config := find_config(weights.name) if weights.from_pytorch else None:
-            check_net_suits(config, weights.name, net)
-        return net, config
+        return net, checked_config(weights, net)
     if weights.from_pytorch:
         config = read_config(weights.name)
         return timm_models.net_for(config, weights.name), config

@@ -35,11 +35,10 @@ from resnet_cli.files import PathName
 from resnet_cli.layer_types import Layer
 from resnet_cli.ops.graph import Array
 from resnet_cli.optim.rates import stage
-from resnet_cli.presets.backbones.pretrained import check_net_suits
+from resnet_cli.presets.backbones.pretrained import checked_config
 from resnet_cli.runs import log, wire
 from resnet_cli.runs.paths import discreet_path, drop_folders, make_relative
 from resnet_cli.runs.snapshot_format import FORMAT_VERSION, Snapshot, read_weights, write_sealed
-from resnet_cli.runs.timm_config import find_config
 from resnet_cli.runs.weights import open_weights
 from resnet_cli.system.ranks import Ranks
 from resnet_cli.training.calibrating import calibrate
@@ -59,8 +58,7 @@ def load_into(net: Net, sources: Iterable[PathName], class_names: Sequence[str] 
     loaded: dict[str, None] = {}
     for source in sources:
         weights = open_weights(source, allow_state=False)
-        if weights.from_pytorch and (config := find_config(weights.name)):
-            check_net_suits(config, weights.name, net.definition)
+        checked_config(weights, net.definition)
         match_classes(weights.stored, net, class_names)
         names = weights.copy_into(net)
         logger.info(

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import resnet_cli
 from resnet_cli import Classifier, Net, ResnetError
 from resnet_cli.config import schema as pb
 from resnet_cli.config import to_text
@@ -96,6 +97,16 @@ def test_weights_of_an_unknown_architecture_are_not_loaded_into_a_known_one(mode
     net = Net(network(SMALL, (1, 3, 32, 32), 3), pb.TEST, fill=False)
     with pytest.raises(ResnetError, match="which we cannot build"):
         load_into(net, [model(architecture="tf_mobilenetv3_small_050")])
+
+
+def test_nor_are_they_tested_in_one(model):
+    net = network(SMALL, (1, 3, 32, 32), 3)
+    net.layer[0].type = "DummyData"
+    net.layer[0].dummy_data_param.shape.extend(net.layer[0].input_param.shape)
+    net.layer[0].ClearField("input_param")
+    Path("net.cfg").write_text(to_text(net))
+    with pytest.raises(ResnetError, match="which we cannot build"):
+        resnet_cli.test("net.cfg", model(architecture="tf_mobilenetv3_small_050"))
 
 
 def test_finetune_takes_the_net_and_the_pixels_from_the_config(model):

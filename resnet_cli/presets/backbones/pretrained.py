@@ -9,7 +9,8 @@ from resnet_cli.config import schema as pb
 from resnet_cli.errors import ResnetError
 from resnet_cli.presets.backbones import BACKBONES, identify
 from resnet_cli.presets.backbones.base import Backbone
-from resnet_cli.runs.timm_config import TimmConfig
+from resnet_cli.runs.timm_config import TimmConfig, find_config
+from resnet_cli.runs.weights import Weights
 
 logger = logging.getLogger(__name__)
 
@@ -20,8 +21,14 @@ def backbone_for(config: TimmConfig, source: str) -> Backbone:
     return BACKBONES[config.architecture]
 
 
-def check_net_suits(config: TimmConfig, source: str, net: pb.NetParameter) -> None:
-    """Some architectures differ only in layers without weights, so the shapes alone would let them pass."""
+def checked_config(weights: Weights, net: pb.NetParameter) -> TimmConfig | None:
+    """The config that came with PyTorch's `weights`, if any. It must suit `net`.
+
+    Some architectures differ only in layers without weights, so the shapes alone would let them pass.
+    """
+    source = weights.name
+    if not weights.from_pytorch or not (config := find_config(source)):
+        return None
     if not _is_known(config) and identify(net):
         raise _refusal(config, source)
     for layer in net.layer:
@@ -34,6 +41,7 @@ def check_net_suits(config: TimmConfig, source: str, net: pb.NetParameter) -> No
                     f"{list(config.std)}, but the net's data layer has others. "
                     "`gen-net finetune -backbone` writes the right ones."
                 )
+    return config
 
 
 def interpolation_of(config: TimmConfig, source: str) -> pb.TransformationParameter.Interpolation:
