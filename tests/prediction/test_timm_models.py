@@ -99,14 +99,14 @@ def test_weights_of_an_unknown_architecture_are_not_loaded_into_a_known_one(mode
         load_into(net, [model(architecture="tf_mobilenetv3_small_050")])
 
 
-def test_nor_are_they_tested_in_one(model):
+def test_nor_are_they_tested_in_one(model, tmp_path):
     net = network(SMALL, (1, 3, 32, 32), 3)
     net.layer[0].type = "DummyData"
     net.layer[0].dummy_data_param.shape.extend(net.layer[0].input_param.shape)
     net.layer[0].ClearField("input_param")
-    Path("net.cfg").write_text(to_text(net))
+    (tmp_path / "net.cfg").write_text(to_text(net))
     with pytest.raises(ResnetError, match="which we cannot build"):
-        resnet_cli.test("net.cfg", model(architecture="tf_mobilenetv3_small_050"))
+        resnet_cli.test(tmp_path / "net.cfg", model(architecture="tf_mobilenetv3_small_050"))
 
 
 def test_finetune_takes_the_net_and_the_pixels_from_the_config(model):
